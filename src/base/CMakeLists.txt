@@ -1,0 +1,2 @@
+find_package(fmt REQUIRED)
+millrace_layer(base USES fmt::fmt Threads::Threads PACKAGES spdlog libisal)

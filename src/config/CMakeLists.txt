@@ -1,0 +1,1 @@
+millrace_layer(config USES data PACKAGES yaml-cpp)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "config/node.h"
+
+namespace millrace {
+
+// Reads YAML, and so JSON. ${env:NAME} and ${file:PATH} in a value are replaced; a relative PATH starts at `folder`.
+// After a syntax error the result is a null node.
+ConfigNode ParseYaml(ConfigFile file, const std::string& folder, Problems& problems);
+
+}  // namespace millrace

@@ -1,0 +1,1 @@
+millrace_layer(data USES base PACKAGES simdjson libcrypto)

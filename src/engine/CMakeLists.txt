@@ -1,0 +1,1 @@
+millrace_layer(engine USES state expr)

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "engine/sink.h"
+#include "engine/source.h"
+#include "engine/step.h"
+#include "format/read_options.h"
+#include "format/reader.h"
+#include "state/ledger.h"
+
+namespace millrace {
+
+using NodeId = size_t;
+using Links = std::vector<NodeId>;  // Each gets the batch, in this order.
+
+// A step or a sink, and where its records go.
+struct Node {
+  std::string name;  // Saved state is filed under it, so it must be the same in every run.
+  std::variant<StepPlan, SinkPlan> plan;
+  std::vector<Links> branches;  // Of a step. Branch 0 is the main line.
+
+  // If there are any, they take a step's bad rows in place of the reject file, as {"error", "step", "record"}.
+  Links on_error;
+};
+
+// What every dialect translates to, and all that the engine runs.
+struct Flow {
+  std::string name;
+  SourcePlan source;
+  ReadOptions read;
+
+  std::vector<Node> nodes;  // A forest: each is linked from one place, which comes before it.
+  Links entry;
+
+  // These get one record for each finished file, before it is put away and in the same commit:
+  // {"file", "uri", "status", "read", "delivered", "filtered", "rejected", "rejected_at_parse", "error"}.
+  Links on_complete;
+  Links on_failure;
+
+  std::function<std::unique_ptr<RejectSink>()> rejects;
+  std::vector<Location> reject_folders;
+
+  bool whole_files = false;  // `commit: file`.
+  Duration commit_every = std::chrono::seconds(1);
+  BlockLimits limits;
+
+  // The log line for a finished file, if a dialect has its own.
+  std::function<std::string(const LedgerEntry& file)> summary;
+
+  NodeId Add(std::string node_name, std::variant<StepPlan, SinkPlan> plan) {
+    nodes.push_back({.name = std::move(node_name), .plan = std::move(plan), .branches = {{}}});
+    return nodes.size() - 1;
+  }
+};
+
+}  // namespace millrace

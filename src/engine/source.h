@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/stop.h"
+#include "engine/scope.h"
+#include "storage/storage.h"
+
+namespace millrace {
+
+// A file that a source has come across.
+struct Sighting {
+  enum class State {
+    kReady,
+    kSettling,  // Will be ready by itself, if it stays as it is.
+    kWaiting,   // For something outside: a marker, an age, another node.
+    kIgnored,
+  };
+
+  std::string name;  // Its path below the source's folder.
+  FileStat stat;
+  State state = State::kReady;
+  std::string why;  // If it is not ready.
+};
+
+// Finds input files and puts them away afterwards. It knows nothing of what has been read; the ledger does.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Everything in the folder now, in the order in which it should be read.
+  virtual std::vector<Sighting> Scan() = 0;
+
+  virtual Location Locate(const std::string& name) const = 0;
+
+  // Returns when another scan is worth while, and after `at_most` in any case. False if it is not yet.
+  virtual bool AwaitChange(Duration at_most, const Stop& stop) = 0;
+
+  // Takes a file for this process, or returns why it cannot. Release follows once the file has been put away, or when
+  // the run ends, and may come from another thread than Claim.
+  virtual std::optional<std::string> Claim(const std::string& /*name*/) { return std::nullopt; }
+  virtual void Release(const std::string& /*name*/) {}
+
+  // Moves or deletes a finished file, or keeps it. Returns where it went, "" if it was deleted, and nothing if it
+  // stays. The engine has committed the file, has checked that it is unchanged, and calls again later after an Error.
+  // Runs on the commit thread.
+  virtual std::optional<std::string> PutAway(const FileFacts& file, bool failed) = 0;
+
+  // Makes the moves and deletions so far durable.
+  virtual void Sync() {}
+};
+
+struct SourcePlan {
+  std::function<std::unique_ptr<Source>()> make;
+
+  Duration stable_for{};      // A file that grows while it is read must rest this long before it may end.
+  size_t files_per_poll = 0;  // 0 is no limit.
+  Duration pause_between_files{};
+  bool skip_existing = false;     // The files that are there on the first run are never read.
+  std::vector<Location> folders;  // That it reads from, then those that it moves to; for `check --connect`.
+};
+
+}  // namespace millrace

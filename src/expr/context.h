@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/clock.h"
+#include "data/batch.h"
+
+namespace millrace {
+
+// The input file that records come from. The same before and after a crash.
+struct FileFacts {
+  std::string name;  // Its path below the source's folder.
+  std::string uri;   // Without a password.
+  uint64_t size = 0;
+  WallTime modified;
+  WallTime started;  // When millrace first opened it.
+  std::string key;   // Tells this delivery of the file from every other, in any flow.
+};
+
+// What an expression can know besides the fields of a batch.
+class RecordContext {
+ public:
+  virtual const FileFacts& file() const = 0;
+
+  // The number, from 1, of the input record that a row came from; of the first, if from several; 0 if from none.
+  virtual uint64_t RecordNumber(Origin origin) const = 0;
+
+ protected:
+  ~RecordContext() = default;
+};
+
+}  // namespace millrace

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+namespace millrace {
+
+// Where reading can start again: always between two records.
+struct Position {
+  uint64_t offset = 0;   // In the bytes of the source, whatever its charset.
+  uint64_t line = 1;     // The line that the byte at `offset` is on.
+  uint64_t records = 0;  // Records before it, bad ones included.
+  std::string context;   // What the reader needs there, such as the header. Valid UTF-8; empty at the top of a file.
+
+  bool operator==(const Position&) const = default;
+};
+
+// One record as the source had it, for a reject.
+struct SourceRecord {
+  uint64_t number = 0;  // From 1.
+  uint64_t line = 0;
+  uint64_t offset = 0;
+  std::string raw;      // Without its line end. Only the start of a record that is over the size limit.
+  bool is_text = true;  // Whether `raw` is UTF-8 text. If not, it is the source's own bytes.
+};
+
+// What a splitter has learnt about a file that its parser needs, such as the header. Never changed once shared.
+struct Layout {
+  virtual ~Layout() = default;
+};
+
+// A run of whole records from one file, with their boundaries found. Reused from one run to the next.
+struct Block {
+  struct Span {
+    uint32_t begin;
+    uint32_t end;  // Before the line end.
+  };
+
+  // A record that the splitter already knows to be bad.
+  struct Flaw {
+    uint32_t record;
+    std::string reason;
+  };
+
+  Buffer text;  // UTF-8, not yet validated.
+  std::vector<Span> records;
+  std::vector<Flaw> flaws;  // Ascending.
+  std::shared_ptr<const Layout> layout;
+
+  Position start;
+  Position end;
+  bool last = false;             // The file ends with this block.
+  std::optional<Error> failure;  // The file is broken right after these records. Implies `last`.
+
+  // The bytes of the source from start.offset to end.offset.
+  std::string_view source() const;
+
+  // Cheap when called for ascending records; never quadratic in any order of use that a batch can cause.
+  SourceRecord Describe(uint32_t record) const;
+
+  // Leaves no records, no failure and no text.
+  void Clear();
+};
+
+}  // namespace millrace

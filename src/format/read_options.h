@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/spec.h"
+
+namespace millrace {
+
+enum class InputFormat { kCsv, kJson, kJsonLines, kText, kBytes };
+
+enum class ColumnType { kString, kInteger, kNumber, kBoolean };
+
+struct TypeRule {
+  std::string column;           // By name, unless there is an index.
+  std::optional<size_t> index;  // From 0.
+  ColumnType type = ColumnType::kString;
+};
+
+// How to read a file. Native flows fill it from `read:`; dialects fill it from their own configs.
+struct ReadOptions {
+  std::optional<InputFormat> format;  // By the file's extension when unset.
+  std::string charset;                // Empty is UTF-8, or what a byte-order mark says.
+  uint64_t max_record = 64 << 20;
+
+  // CSV.
+  std::string delimiter;  // Empty: found from the file.
+  std::optional<char> quote = '"';
+  bool header = true;
+  std::vector<TypeRule> types;
+
+  // JSON. Empty: each item of a top-level array, or else the document itself.
+  std::string path;
+
+  // Bytes.
+  uint64_t chunk_size = 1 << 20;
+
+  // Where a dialect's original reads by other rules than ours.
+  struct Rules {
+    bool find_layout = true;        // Look for a title above the header, a sep= line, padded names and the like.
+    bool keep_ragged_rows = false;  // An object pairs up what it can, and an array keeps every cell.
+    bool keep_unconverted = false;  // A typed cell that is blank or will not convert stays the text that it was.
+    bool bad_quote_fails_file = false;
+    bool path_may_match_nothing = false;
+    bool array_rows = false;  // Rows are arrays even though there is a header; the columns keep their names.
+  } rules;
+};
+
+// The `read:` section of a native flow.
+const Spec& ReadSpec();
+ReadOptions ReadOptionsFrom(const Settings& settings);
+
+}  // namespace millrace

@@ -1,0 +1,65 @@
+#pragma once
+
+// What each input format provides. BlockReader and BlockParser do everything that formats have in common.
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/batch.h"
+#include "data/value.h"
+#include "format/block.h"
+#include "format/read_options.h"
+
+namespace millrace {
+
+// Finds where records begin and end. One for each file.
+class Splitter {
+ public:
+  virtual ~Splitter() = default;
+
+  // Appends to block.records the whole records of block.text from byte `from` on, until the block has `limit` of them.
+  // Returns the first byte that it has not dealt with, from which the next call goes on, in this block with more text
+  // or at the start of the next. With `at_end` no more text will come: unless the limit stops it, it deals with all.
+  //
+  // It holds back at most max_record bytes; past that it records a flaw and skips the rest, or fails the file. It sets
+  // block.layout. It throws Fault::kBadFile as a SplitError, and the records found before that stand.
+  virtual size_t Split(Block& block, size_t from, bool at_end, size_t limit) = 0;
+
+  // What a new splitter needs in order to go on from the last byte returned.
+  virtual Value Save() const = 0;
+};
+
+// A fault of the file at a byte of block.text. The reader adds the file's name, the line and the offset.
+class SplitError : public Error {
+ public:
+  SplitError(size_t at, const std::string& message, std::string hint = {})
+      : Error(Fault::kBadFile, message, std::move(hint)), at_(at) {}
+
+  size_t at() const { return at_; }
+
+ private:
+  size_t at_;
+};
+
+// Turns records into cells. One for each thread and format, reused from file to file.
+class Parser {
+ public:
+  virtual ~Parser() = default;
+
+  // `batch` has been reset to one row for each record, with the flawed ones and those that are not valid UTF-8 already
+  // out of the selection. Gives it its shape and columns, and adds to `bad` the rows that it cannot read, ascending;
+  // the caller unselects those. Throws a SplitError if the file is broken, after making good the rows before that byte.
+  virtual void Parse(const Block& block, Batch& batch, std::vector<RowError>& bad) = 0;
+};
+
+// `saved` is null at the top of a file.
+std::unique_ptr<Splitter> MakeJsonSplitter(const ReadOptions& options, const Value& saved);
+std::unique_ptr<Parser> MakeJsonParser();       // A syntax error fails the file.
+std::unique_ptr<Parser> MakeJsonLinesParser();  // A syntax error rejects the line. Lines come from the line splitter.
+
+// Why records cannot be streamed at this JSONPath, or nothing if they can.
+std::string CheckStreamPath(std::string_view path);
+
+}  // namespace millrace

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "data/value.h"
+#include "format/block.h"
+#include "storage/storage.h"
+
+namespace millrace {
+
+// What became of a file's records. Each counts once: rejected if anything made from it was, else delivered if
+// anything reached a sink or an aggregate, else filtered.
+struct Totals {
+  uint64_t delivered = 0;
+  uint64_t filtered = 0;
+  uint64_t rejected = 0;
+  uint64_t rejected_at_parse = 0;           // A part of `rejected`.
+  uint64_t rejected_results = 0;            // Rows made from no one record, such as totals. Not a part of it.
+  std::map<std::string, uint64_t> written;  // Rows, by sink.
+
+  uint64_t read() const { return delivered + filtered + rejected; }
+};
+
+// Checksums of the part of a file that has been read, by which its checkpoint is known to belong to it.
+struct Fingerprint {
+  static constexpr size_t kWindow = 4096;
+
+  uint64_t head = 0;   // Of the first kWindow bytes of that part.
+  uint64_t tail = 0;   // Of the last.
+  uint64_t whole = 0;  // Of all of it.
+};
+
+enum class FileStatus { kRunning, kCompleted, kFailed, kSkipped };
+
+std::string_view NameOf(FileStatus status);
+
+// Whether a finished file is still at its path.
+enum class Whereabouts {
+  kInSource,  // Being read, or kept, or still to be moved or deleted.
+  kGone,      // Moved, deleted or replaced. A file at that path is another one.
+};
+
+// All that is remembered of one delivery of one file.
+struct LedgerEntry {
+  int64_t id = 0;
+  std::string name;  // Its path below the source's folder.
+  FileStatus status = FileStatus::kRunning;
+  Whereabouts whereabouts = Whereabouts::kInSource;
+  bool to_put_away = false;  // It is finished, and the source has not yet dealt with it.
+
+  FileStat stat;  // As last seen.
+  Position position;
+  Fingerprint fingerprint;
+  Totals totals;
+  Value held;  // The fates so far of records that steps are holding.
+
+  uint64_t resumed_from_byte = 0;
+  uint64_t resumed_from_record = 0;
+  WallTime started;
+  WallTime finished;
+  std::string error;     // Why it failed.
+  std::string moved_to;  // A URI.
+
+  // Everything but the id, the name, the status and the whereabouts, which the store keeps where it can search them.
+  std::string EncodeDetail() const;
+  void DecodeDetail(std::string_view json);
+};
+
+}  // namespace millrace

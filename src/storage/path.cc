@@ -1,0 +1,56 @@
+#include "storage/path.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "base/text.h"
+
+namespace millrace {
+
+std::string JoinPath(std::string_view folder, std::string_view relative) {
+  if (folder.empty() || relative.empty()) return std::string(folder).append(relative);
+  return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(relative);
+}
+
+std::string AbsolutePath(std::string_view folder, std::string_view path) {
+  const std::string whole = path.starts_with('/') ? std::string(path) : JoinPath(folder, path);
+  std::vector<std::string_view> parts;
+  for (const std::string_view part : Split(whole, '/')) {
+    if (part == "..") {
+      if (!parts.empty()) parts.pop_back();
+    } else if (!part.empty() && part != ".") {
+      parts.push_back(part);
+    }
+  }
+  return "/" + Join(parts, "/");
+}
+
+std::string ParentOf(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return {};
+  return std::string(path.substr(0, slash == 0 ? 1 : slash));
+}
+
+std::string_view NameOf(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view StemOf(std::string_view path) {
+  const std::string_view name = NameOf(path);
+  const size_t dot = name.rfind('.');
+  return dot == 0 ? name : name.substr(0, dot);
+}
+
+std::string_view ExtensionOf(std::string_view path) { return NameOf(path).substr(StemOf(path).size()); }
+
+std::string NumberedPath(std::string_view path, int number) {
+  if (number <= 1) return std::string(path);
+  const std::string_view extension = ExtensionOf(path);
+  return fmt::format("{}.{}{}", path.substr(0, path.size() - extension.size()), number, extension);
+}
+
+bool IsPlainName(std::string_view name) {
+  return !name.empty() && name != "." && name != ".." &&
+         name.find_first_of(std::string_view("/\0", 2)) == std::string_view::npos;
+}
+
+}  // namespace millrace

@@ -1,0 +1,115 @@
+#include "storage/transfer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/buffer.h"
+#include "base/checksum.h"
+#include "base/error.h"
+#include "storage/path.h"
+
+namespace millrace {
+namespace {
+
+constexpr size_t kCopySize = 1 << 20;
+
+// Hands `consume` the stream's bytes, `limit` at most.
+template <typename Consume>
+void Drain(InputStream& from, uint64_t limit, Consume consume) {
+  Buffer buffer;
+  while (limit > 0) {
+    const size_t wanted = std::min<uint64_t>(limit, kCopySize);
+    const size_t count = from.Read({buffer.Room(wanted), wanted});
+    if (count == 0) return;
+    consume(std::string_view(buffer.data(), count));
+    limit -= count;
+  }
+}
+
+// Renames to the first free name. Nothing if renaming cannot reach `to`.
+std::optional<std::string> RenameToFreeName(const Location& from, const Location& to) {
+  if (from.storage != to.storage) return std::nullopt;
+  bool folder_made = false;
+  for (int number = 1;;) {
+    const std::string target = NumberedPath(to.path, number);
+    try {
+      return to.storage->Rename(from.path, target) ? std::optional(target) : std::nullopt;
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kExists) {
+        ++number;
+      } else if (error.fault() == Fault::kNotFound && !std::exchange(folder_made, true)) {
+        to.storage->MakeFolder(ParentOf(target));
+      } else {
+        throw;
+      }
+    }
+  }
+}
+
+std::string CopyToFreeName(const Location& from, const Location& to) {
+  const std::optional<FileStat> original = from.storage->Stat(from.path);
+  if (!original) throw Error(Fault::kNotFound, fmt::format("cannot move {}: it is gone", from.Uri()));
+  to.storage->MakeFolder(ParentOf(to.path));
+  for (int number = 1;; ++number) {
+    const Location target{to.storage, NumberedPath(to.path, number)};
+    const std::optional<FileStat> there = to.storage->Stat(target.path);
+    if (!there) {
+      const std::string token =
+          fmt::format("{} {} {}", from.Uri(), original->size, original->modified.time_since_epoch().count());
+      to.storage->PutWhole(*from.storage, from.path, target.path, Hex(Checksum(token)));
+      return target.path;
+    }
+    // The same bytes are there already if a crash fell between the copy and the removal.
+    if (there->size == original->size && !there->is_folder &&
+        ChecksumOfPrefix(target, there->size) == ChecksumOfPrefix(from, there->size)) {
+      to.storage->SyncFolder(ParentOf(target.path));
+      return target.path;
+    }
+  }
+}
+
+}  // namespace
+
+std::string ReadRange(const Location& file, uint64_t offset, size_t count) {
+  std::string bytes;
+  Drain(*file.storage->OpenRead(file.path, offset), count, [&](std::string_view part) { bytes += part; });
+  return bytes;
+}
+
+uint64_t ChecksumOfPrefix(const Location& file, uint64_t count) {
+  uint64_t checksum = 0;
+  Drain(*file.storage->OpenRead(file.path, 0), count,
+        [&](std::string_view part) { checksum = Checksum(part, checksum); });
+  return checksum;
+}
+
+void CopyToEnd(InputStream& from, OutputStream& to) {
+  Drain(from, UINT64_MAX, [&](std::string_view part) { to.Write(part); });
+  to.Sync();
+  to.Close();
+}
+
+void AppendAt(const Location& from, const Location& to, uint64_t offset) {
+  const uint64_t end = offset + from.storage->Stat(from.path).value_or(FileStat()).size;
+  const uint64_t size = to.storage->Stat(to.path).value_or(FileStat()).size;
+  if (size < offset || size > end) {
+    throw Error(Fault::kCorrupt,
+                fmt::format("{} has {} bytes, but millrace left it with {} to {}", to.Uri(), size, offset, end),
+                fmt::format("put the file back as it was, or append {} to it yourself and remove that", from.Uri()));
+  }
+  // After a power loss a local file can have its length without its bytes, so only a server's are built upon.
+  const uint64_t start = to.storage->is_local() ? offset : size;
+  if (start == 0) to.storage->MakeFolder(ParentOf(to.path));
+  CopyToEnd(*from.storage->OpenRead(from.path, start - offset), *to.storage->Continue(to.path, start));
+  if (offset == 0) to.storage->SyncFolder(ParentOf(to.path));
+}
+
+std::string MoveFile(const Location& from, const Location& to) {
+  if (std::optional<std::string> renamed = RenameToFreeName(from, to)) return *renamed;
+  std::string copied = CopyToFreeName(from, to);
+  from.storage->Remove(from.path);
+  return copied;
+}
+
+}  // namespace millrace

@@ -1,0 +1,31 @@
+#pragma once
+
+// Work on whole files, built from the operations of any Storage.
+
+#include <cstdint>
+#include <string>
+
+#include "storage/storage.h"
+
+namespace millrace {
+
+// Up to `count` bytes from `offset`; fewer if the file ends first.
+std::string ReadRange(const Location& file, uint64_t offset, size_t count);
+
+// The checksum of the first `count` bytes, or of all of a shorter file.
+uint64_t ChecksumOfPrefix(const Location& file, uint64_t count);
+
+// Writes the rest of `from`, then syncs and closes `to`.
+void CopyToEnd(InputStream& from, OutputStream& to);
+
+// Makes the file at `to` hold the whole of `from` at `offset`, durably. Safe to repeat after a crash: it writes only
+// what is missing. Throws Fault::kCorrupt if something else has changed the length of `to`.
+void AppendAt(const Location& from, const Location& to, uint64_t offset);
+
+// Moves a file to `to`, or to the first numbered name after it that is free, making the folder if need be. Works
+// between devices and storages, and is safe to repeat after a crash. Returns the path that the file got.
+//
+// A rename is durable only once the caller has synced both folders, which it can do for many files at a time.
+std::string MoveFile(const Location& from, const Location& to);
+
+}  // namespace millrace
