@@ -8,8 +8,9 @@
 
 namespace millrace {
 
-// A relative path with expressions in it, rendered for an input file: "${date_format(now(), 'yyyy/MM')}/${file.name}".
-// Besides the file's facts it has `part`, the number of a rolled file. Thread-safe.
+// A relative path with expressions in it, rendered for an input file:
+// "${date_format(now(), 'yyyy/MM')}/${file_stem()}-${part}.jsonl". It has no fields, but it has the file's facts, such
+// as file_name(), and `part`, the number of a rolled file. now() is FileFacts::started. Thread-safe.
 class PathTemplate {
  public:
   PathTemplate();  // Renders as nothing.
