@@ -1,1 +1,1 @@
-millrace_layer(storage USES config)
+millrace_layer(storage USES config net)

@@ -1,0 +1,1 @@
+millrace_layer(net USES config PACKAGES libcurl)
