@@ -25,7 +25,7 @@ inline constexpr Origin kNoOrigin = UINT32_MAX;  // Made from no record in parti
 class Batch {
  public:
   enum class Shape : uint8_t {
-    kObject,  // A record is an object of the columns, without its absent cells.
+    kObject,  // A record is an object of the columns, without its absent cells. No two have the same name.
     kArray,   // A record is an array of the columns, without its absent cells, which come last.
     kWhole,   // One unnamed column holds each record whole: a line of text, a chunk of bytes, any JSON value.
   };
@@ -65,15 +65,26 @@ class Batch {
 
   bool IsObject(Row row) const;
 
-  // These three leave a record that is not an object as it is.
+  // These three leave a record that is not an object as it is. They may change the shape.
   void Set(std::string_view name, const Cell* cells);  // In place if the record has the field, else at the end.
   void Drop(std::string_view name);
-  void Rename(std::string_view from, std::string_view to);  // In place. A field that was called `to` is dropped.
+  void Rename(std::string_view from, std::string_view to);  // In place. It displaces a field that was called `to`.
 
   // Replaces every record, keeping the selection and the origins.
   void Replace(Shape shape, std::vector<Column> columns);
 
  private:
+  // The cells of `make(row)` for each selected row.
+  template <typename Make>
+  const Cell* Compute(Make make) const;
+
+  // Turns to kWhole, with each object rebuilt by `edit(row, record, builder)`.
+  template <typename Edit>
+  void EditObjects(Edit edit);
+
+  const Column* Find(std::string_view name) const;
+  bool IsInEveryRecord(const Column& column) const;
+
   Arena* arena_ = nullptr;
   Shape shape_ = Shape::kWhole;
   size_t rows_ = 0;

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/buffer.h"
+#include "base/error.h"
 #include "data/cell.h"
 
 namespace millrace {
@@ -20,8 +21,26 @@ bool IsUtf8(std::string_view bytes);
 std::string Base64(std::string_view bytes);
 std::optional<std::string> FromBase64(std::string_view text);
 
-// Checks any JSON text and returns it as a cell in `arena`. Throws Fault::kBadRecord with the cause.
+// A Fault::kBadRecord that knows the byte of the text at which it was found.
+class JsonError : public Error {
+ public:
+  JsonError(size_t at, const std::string& message) : Error(Fault::kBadRecord, message), at_(at) {}
+
+  size_t at() const { return at_; }
+
+ private:
+  size_t at_;
+};
+
+// Checks any JSON text and returns it as a cell in `arena`. Needs no padding. Throws a JsonError with the cause.
 Cell ParseJson(std::string_view json, Arena& arena);
+
+// By JSON's grammar, whatever its size.
+bool IsJsonNumber(std::string_view text);
+
+// Spells a quote, a backslash or a control character, in at most kLongestEscape bytes, and returns the end.
+inline constexpr size_t kLongestEscape = 6;
+char* WriteJsonEscape(char byte, char* out);
 
 // In quotes. `text` needs no padding.
 void AppendJsonString(std::string_view text, Buffer& out);
@@ -29,7 +48,26 @@ void AppendJsonString(std::string_view text, Buffer& out);
 // An absent cell is written as null.
 void AppendJson(Cell cell, Buffer& out);
 
-// Walks the members of an object or the items of an array, in order. Strings with escapes are decoded into `arena`.
+// Builds an object or an array in canonical JSON. Absent cells are left out.
+class JsonBuilder {
+ public:
+  void StartObject() { Start('{'); }
+  void StartArray() { Start('['); }
+
+  void Add(std::string_view name, Cell value);  // The name is ignored in an array.
+  void Add(Cell item) { Add({}, item); }
+
+  // The builder can then be started again, and keeps its memory.
+  Cell Finish(Arena& arena);
+
+ private:
+  void Start(char bracket);
+
+  Buffer text_;
+};
+
+// Walks the members of an object or the items of an array, in order; any other cell has none. Strings with escapes are
+// decoded into `arena`.
 class JsonCursor {
  public:
   JsonCursor(Cell container, Arena& arena);

@@ -38,7 +38,8 @@ class Value {
   Value& operator=(Value&&) noexcept;
   ~Value();
 
-  // Throws Fault::kBadRecord if `json` is not one valid JSON value. Needs no padding.
+  // Throws Fault::kBadRecord if `json` is not one valid JSON value. Needs no padding. Text that is not UTF-8 can be
+  // held and written, but not parsed back.
   static Value Parse(std::string_view json);
   std::string ToJson() const;  // Canonical; see json.h.
 
@@ -53,13 +54,13 @@ class Value {
   bool boolean() const;
   int64_t int64() const;
   uint64_t uint64() const;
-  const std::string& text() const { return text_; }  // Also the digits of a number.
+  const std::string& text() const { return text_; }  // Also the JSON of a number or a boolean.
   const std::vector<Value>& items() const { return items_; }
   const std::vector<Member>& members() const { return members_; }
   const Value& operator[](std::string_view name) const;  // Null if there is no such member.
 
-  void Append(Value item);                       // To an array.
-  void Set(std::string_view name, Value value);  // In an object: in place if the name is there, else at the end.
+  void Append(Value item);                       // To an array, which null becomes.
+  void Set(std::string_view name, Value value);  // Likewise in an object: in place if it is there, else at the end.
 
   bool operator==(const Value& other) const;
 
