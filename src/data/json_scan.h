@@ -23,14 +23,16 @@ inline uint64_t BytesBelow(uint64_t word, uint8_t limit) {
   return (word - kEveryByte * limit) & ~word & (kEveryByte * 0x80);
 }
 
+inline uint64_t BytesEqual(uint64_t word, uint8_t byte) { return BytesBelow(word ^ (kEveryByte * byte), 1); }
+
 inline bool NeedsJsonEscape(char byte) { return static_cast<uint8_t>(byte) < ' ' || byte == '"' || byte == '\\'; }
 
 // The same for each byte of a word, marked as by BytesBelow.
 inline uint64_t BytesThatNeedJsonEscape(uint64_t word) {
-  return BytesBelow(word, ' ') | BytesBelow(word ^ (kEveryByte * '"'), 1) | BytesBelow(word ^ (kEveryByte * '\\'), 1);
+  return BytesBelow(word, ' ') | BytesEqual(word, '"') | BytesEqual(word, '\\');
 }
 
-// The next quote or backslash in a string that is known to be valid.
+// The next quote, backslash or control character. There must be one.
 inline const char* SkipPlainText(const char* at) {
   for (;; at += sizeof(uint64_t)) {
     const uint64_t marks = BytesThatNeedJsonEscape(LoadWord(at));

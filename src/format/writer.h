@@ -36,6 +36,8 @@ struct Encoded {
   Buffer bytes;
   std::vector<uint32_t> ends;  // Where each record ends, so that output can be cut between any two.
 
+  void EndRecord() { ends.push_back(static_cast<uint32_t>(bytes.size())); }
+
   void Clear() {
     bytes.ClearAndTrim(16 << 20);
     ends.clear();
@@ -50,7 +52,8 @@ std::vector<std::string> ColumnsOf(const Batch& batch, const WriteOptions& optio
 std::string EncodeHeader(const std::vector<std::string>& columns, const WriteOptions& options);
 
 // Appends the selected records, in order. In CSV an object's fields go under `columns` by name and a missing one is
-// empty; a record that does not fit them is not written but added to `refused`. Thread-safe.
+// empty. A record that does not fit them, or text with a line break in the text format, is not written but added to
+// `refused`. Thread-safe, but it allocates from the batch's arena.
 void Encode(const Batch& batch, const std::vector<std::string>& columns, const WriteOptions& options, Encoded& out,
             std::vector<RowError>& refused);
 
