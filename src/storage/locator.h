@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "base/stop.h"
@@ -26,9 +28,13 @@ class Locator {
   Location Local(const std::string& path) const;
 
  private:
+  Location Remote(const std::string& text, const Settings& connection);
+
   std::string folder_;
   std::shared_ptr<Storage> local_;
   const Stop& stop_;
+  std::mutex mutex_;
+  std::map<std::string, std::shared_ptr<Storage>> remote_;  // By server, login and options.
 };
 
 }  // namespace millrace

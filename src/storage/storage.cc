@@ -6,13 +6,16 @@
 
 namespace millrace {
 
+void Storage::WriteAt(Storage& source, const std::string& from, const std::string& to, uint64_t offset) {
+  // After a power loss a local file can have its length without its bytes, so only a server's are built upon.
+  const uint64_t start = is_local() ? offset : Stat(to).value_or(FileStat()).size;
+  CopyToEnd(*source.OpenRead(from, start - offset), *Continue(to, start));
+}
+
 void Storage::PutWhole(Storage& source, const std::string& from, const std::string& to, const std::string& token) {
   const std::string folder = ParentOf(to);
   const std::string partial = JoinPath(folder, ".millrace-" + token + ".part");
-  // After a power loss a local file can have its length without its bytes, so only a server's part is built upon.
-  const std::optional<FileStat> sent = is_local() ? std::nullopt : Stat(partial);
-  const uint64_t start = sent ? sent->size : 0;
-  CopyToEnd(*source.OpenRead(from, start), *Continue(partial, start));
+  WriteAt(source, from, partial, 0);
   MILLRACE_CHECK(Rename(partial, to));
   SyncFolder(folder);
 }

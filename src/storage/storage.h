@@ -92,6 +92,10 @@ class Storage {
   // Makes the creations, renames and removals in `folder` durable, as far as the storage can.
   virtual void SyncFolder(const std::string& folder) = 0;
 
+  // Makes `to` hold the whole of another storage's file at `offset`, durably. Whatever it holds past `offset` was left
+  // by an earlier call with the same bytes, and a server is not sent that again.
+  virtual void WriteAt(Storage& source, const std::string& from, const std::string& to, uint64_t offset);
+
   // Copies a file of another storage to `to`, where it appears whole and durable, or throws kExists. Called again
   // with the same `token` after a crash, it sends only what is missing. The default writes to a hidden name made from
   // the token, and renames it.

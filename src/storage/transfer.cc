@@ -98,10 +98,8 @@ void AppendAt(const Location& from, const Location& to, uint64_t offset) {
                 fmt::format("{} has {} bytes, but millrace left it with {} to {}", to.Uri(), size, offset, end),
                 fmt::format("put the file back as it was, or append {} to it yourself and remove that", from.Uri()));
   }
-  // After a power loss a local file can have its length without its bytes, so only a server's are built upon.
-  const uint64_t start = to.storage->is_local() ? offset : size;
-  if (start == 0) to.storage->MakeFolder(ParentOf(to.path));
-  CopyToEnd(*from.storage->OpenRead(from.path, start - offset), *to.storage->Continue(to.path, start));
+  if (offset == 0) to.storage->MakeFolder(ParentOf(to.path));
+  to.storage->WriteAt(*from.storage, from.path, to.path, offset);
   if (offset == 0) to.storage->SyncFolder(ParentOf(to.path));
 }
 
