@@ -5,3 +5,7 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m pytest -q -rs -p no:cacheprovider ${suite})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT MILLRACE=${PROJECT_BINARY_DIR}/millrace)
 endforeach()
+
+add_executable(storage-driver storage_driver.cc)
+target_link_libraries(storage-driver PRIVATE storage)
+target_compile_options(storage-driver PRIVATE -O0)
