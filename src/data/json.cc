@@ -231,4 +231,10 @@ Cell JsonItem(Cell array, size_t index, Arena& arena) {
   return Cell::Absent();
 }
 
+size_t JsonSize(Cell container, Arena& arena) {
+  size_t size = 0;
+  for (JsonCursor child(container, arena); child.Next();) ++size;
+  return size;
+}
+
 }  // namespace millrace

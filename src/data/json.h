@@ -91,4 +91,7 @@ class JsonCursor {
 Cell JsonMember(Cell object, std::string_view name, Arena& arena);
 Cell JsonItem(Cell array, size_t index, Arena& arena);
 
+// How many members or items it has.
+size_t JsonSize(Cell container, Arena& arena);
+
 }  // namespace millrace
