@@ -14,6 +14,7 @@ namespace millrace {
 namespace {
 
 constexpr Duration kStallWhenStopping = std::chrono::seconds(2);
+constexpr Duration kWaiting = std::chrono::milliseconds(100);
 constexpr int64_t kMaxRedirects = 5;
 
 struct FreeList {
@@ -59,14 +60,22 @@ struct Curl::Transfer {
 
   static size_t Read(char* bytes, size_t size, size_t count, void* self) {
     auto& transfer = *static_cast<Transfer*>(self);
-    const size_t copied = transfer.upload.copy(bytes, size * count, transfer.uploaded);
-    transfer.uploaded += copied;
-    return copied;
+    try {
+      const size_t copied = transfer.read ? transfer.read({bytes, size * count})
+                                          : transfer.upload.copy(bytes, size * count, transfer.uploaded);
+      transfer.uploaded += copied;
+      transfer.last_moved = Now();
+      return copied;
+    } catch (...) {
+      transfer.thrown = std::current_exception();
+      return CURL_READFUNC_ABORT;
+    }
   }
 
   // libcurl rewinds when a kept connection turns out to be dead.
   static int Seek(void* self, curl_off_t offset, int origin) {
     auto& transfer = *static_cast<Transfer*>(self);
+    if (transfer.read && transfer.uploaded > 0) return CURL_SEEKFUNC_FAIL;
     if (origin != SEEK_SET || static_cast<size_t>(offset) > transfer.upload.size()) return CURL_SEEKFUNC_FAIL;
     transfer.uploaded = offset;
     return CURL_SEEKFUNC_OK;
@@ -79,6 +88,12 @@ struct Curl::Transfer {
     if (std::exchange(transfer.moved, received + sent) != received + sent) transfer.last_moved = Now();
     const Duration still = Now() - transfer.last_moved;
     transfer.stalled = transfer.stall_timeout > Duration::zero() && still > transfer.stall_timeout;
+    try {
+      if (transfer.on_wait && still > kWaiting && !transfer.on_wait()) transfer.ended_early = true;
+    } catch (...) {
+      transfer.thrown = std::current_exception();
+    }
+    if (transfer.ended_early || transfer.thrown) return 1;
     return transfer.stalled || (transfer.stop->requested() && still > kStallWhenStopping) ? 1 : 0;
   }
 
@@ -86,6 +101,8 @@ struct Curl::Transfer {
   Duration stall_timeout{};
   std::function<bool(std::string_view)> on_body;
   std::function<void(std::string_view)> on_header;
+  std::function<bool()> on_wait;
+  std::function<size_t(std::span<char>)> read;
   std::vector<std::unique_ptr<curl_slist, FreeList>> lists;
   std::string_view upload;
   size_t uploaded = 0;
@@ -114,6 +131,7 @@ Curl::Curl(CurlOptions options, const Stop& stop)
 // takers refer to may not be.
 Curl::~Curl() {
   transfer_->on_header = nullptr;
+  transfer_->on_wait = nullptr;
   curl_easy_cleanup(handle_);
 }
 
@@ -176,12 +194,19 @@ void Curl::SetList(int option, const std::vector<std::string>& lines) {
 
 void Curl::OnBody(std::function<bool(std::string_view)> take) { transfer_->on_body = std::move(take); }
 
+void Curl::OnWait(std::function<bool()> go_on) { transfer_->on_wait = std::move(go_on); }
+
 void Curl::OnHeader(std::function<void(std::string_view)> take) { transfer_->on_header = std::move(take); }
 
 void Curl::Upload(std::string_view bytes) {
   transfer_->upload = bytes;
+  Upload(bytes.size(), nullptr);
+}
+
+void Curl::Upload(uint64_t length, std::function<size_t(std::span<char>)> read) {
+  transfer_->read = std::move(read);
   Set(CURLOPT_UPLOAD, 1);
-  Set(CURLOPT_INFILESIZE_LARGE, static_cast<int64_t>(bytes.size()));
+  Set(CURLOPT_INFILESIZE_LARGE, static_cast<int64_t>(length));
 }
 
 void Curl::Starting() {
@@ -242,14 +267,6 @@ int Curl::status() const {
   long code = 0;
   curl_easy_getinfo(handle_, CURLINFO_RESPONSE_CODE, &code);
   return static_cast<int>(code);
-}
-
-std::string PercentEncode(std::string_view text, bool keep_slashes) {
-  if (text.empty()) return {};  // To libcurl, a length of 0 means "up to a NUL".
-  const std::unique_ptr<char, decltype(&curl_free)> encoded(
-      curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), &curl_free);
-  if (!encoded) throw Error(Fault::kBadRecord, fmt::format("{} is too long for a URL", Quoted(text)));
-  return keep_slashes ? ReplaceAll(encoded.get(), "%2F", "/") : std::string(encoded.get());
 }
 
 std::optional<WallTime> ParseHttpDate(const std::string& text) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -50,11 +51,17 @@ class Curl {
   // Takes the body piece by piece; without one it is dropped. Returning false ends the transfer early, as a success.
   void OnBody(std::function<bool(std::string_view bytes)> take);
 
+  // Asked about once a second while nothing moves. Returning false ends the transfer early, as a success.
+  void OnWait(std::function<bool()> go_on);
+
   // Takes each header line or server reply, without its line end.
   void OnHeader(std::function<void(std::string_view line)> take);
 
   // Sends `bytes`, which must outlive the transfer: a PUT, unless CURLOPT_CUSTOMREQUEST says otherwise, or a STOR.
   void Upload(std::string_view bytes);
+
+  // The same for `length` bytes that `read` gives piece by piece. They cannot be sent a second time.
+  void Upload(uint64_t length, std::function<size_t(std::span<char> into)> read);
 
   // Runs the transfer. An HTTP status, whatever it is, is no failure. Throws what a callback threw, or Failure.
   void Perform(std::string_view action);
@@ -84,9 +91,6 @@ class Curl {
 
 // Sets libcurl up, once. Curl does so itself; any other use of the library must call this first.
 void StartCurl();
-
-// Every byte but letters, digits and -._~ as %XX. With `keep_slashes`, for a path, "/" stays too.
-std::string PercentEncode(std::string_view text, bool keep_slashes = false);
 
 // "Sun, 06 Nov 1994 08:49:37 GMT", and the older spellings that HTTP allows.
 std::optional<WallTime> ParseHttpDate(const std::string& text);

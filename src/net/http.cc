@@ -93,9 +93,11 @@ void CheckRequest(const HttpRequest& request) {
 HttpClient::HttpClient(HttpOptions options, const Stop& stop)
     : curl_(std::move(options.curl), stop), max_response_(options.max_response) {}
 
-HttpResponse HttpClient::Send(const HttpRequest& request) {
+HttpResponse HttpClient::Send(const HttpRequest& request, const HttpStreams& streams) {
   CheckRequest(request);
   Begin(request);
+  if (streams.read) curl_.Upload(streams.length, streams.read);
+  if (streams.take) StreamBody(streams);
   HttpResponse response = Finish(request, curl_easy_perform(curl_.handle()));
   if (!response.truncated) return response;
   throw Error(Fault::kBadRecord,
@@ -132,6 +134,19 @@ void HttpClient::TakeHeader(std::string_view line) {
   } else if (colon != std::string_view::npos && response_.headers.size() < kMostHeaders) {
     response_.headers.push_back({std::string(line.substr(0, colon)), std::string(Trim(line.substr(colon + 1)))});
   }
+}
+
+void HttpClient::StreamBody(const HttpStreams& streams) {
+  constexpr int64_t kBufferSize = 256 << 10;
+  curl_.Set(CURLOPT_BUFFERSIZE, kBufferSize);
+  curl_.OnWait([&] { return streams.take({}); });
+  curl_.OnBody([&](std::string_view bytes) {
+    if (response_.status == 0) {
+      response_.status = curl_.status();
+      if (response_.ok() && streams.check) streams.check(response_);
+    }
+    return response_.ok() ? streams.take(bytes) : TakeBody(bytes);
+  });
 }
 
 bool HttpClient::TakeBody(std::string_view bytes) {

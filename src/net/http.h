@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "net/curl.h"
+#include "net/percent.h"
 
 namespace millrace {
 
@@ -48,6 +49,20 @@ struct HttpOptions {
   uint64_t max_response = 64 << 20;
 };
 
+// Bodies that are too large to hold. Each is optional.
+struct HttpStreams {
+  // Gives the `length` bytes to send in place of the request's body.
+  std::function<size_t(std::span<char> into)> read;
+  uint64_t length = 0;
+
+  // Takes the body of a 2xx response, and no bytes about once a second while the server is silent. Returning false ends
+  // the transfer early, as a success; if no response had come by then, its status is 0.
+  std::function<bool(std::string_view bytes)> take;
+
+  // Sees the status and the headers of a 2xx response before `take` sees a byte, and may throw.
+  std::function<void(const HttpResponse& head)> check;
+};
+
 // Whether `text` can be a method or the name of a header.
 bool IsHttpToken(std::string_view text);
 
@@ -62,7 +77,7 @@ class HttpClient {
 
   // Returns the response whatever its status, and does not retry. Throws what CheckRequest and Curl::Perform throw, and
   // Fault::kBadRecord for a response that is too large.
-  HttpResponse Send(const HttpRequest& request);
+  HttpResponse Send(const HttpRequest& request, const HttpStreams& streams = {});
 
   // Send in two halves, for a caller that runs curl() in a multi handle in between. `request` must have been checked,
   // and must outlive the transfer.
@@ -73,6 +88,7 @@ class HttpClient {
  private:
   void TakeHeader(std::string_view line);
   bool TakeBody(std::string_view bytes);
+  void StreamBody(const HttpStreams& streams);
 
   Curl curl_;
   uint64_t max_response_;

@@ -104,18 +104,6 @@ std::string HostAndPort(std::string_view host, int port) {
   return port == 0 ? name : fmt::format("{}:{}", name, port);
 }
 
-std::string PercentEncode(std::string_view text, std::string_view kept) {
-  std::string encoded;
-  for (const char c : text) {
-    if (IsAlphanumericOr(c, "-._~") || kept.find(c) != kNone) {
-      encoded += c;
-    } else {
-      encoded += fmt::format("%{:02X}", static_cast<unsigned char>(c));
-    }
-  }
-  return encoded;
-}
-
 std::string EscapePercentSigns(std::string_view text) {
   std::string escaped;
   for (; !text.empty(); text.remove_prefix(1)) escaped += StartsWithEscape(text) ? "%25" : text.substr(0, 1);

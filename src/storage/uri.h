@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "net/percent.h"
+
 namespace millrace {
 
 // scheme://user:password@host:port/path, with its escapes decoded. There is no query: "?" and "#" are part of the path.
@@ -27,9 +29,6 @@ ParsedUri ParseAuthority(std::string_view text);
 
 // "host:port", with brackets around an IPv6 address. Port 0 is left out.
 std::string HostAndPort(std::string_view host, int port);
-
-// Escapes every byte but letters, digits, "-._~" and those in `kept`.
-std::string PercentEncode(std::string_view text, std::string_view kept = {});
 
 // Escapes only the "%" signs that ParseUri would take for escapes, which leaves a path easy to read.
 std::string EscapePercentSigns(std::string_view text);
