@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "format/read_options.h"
 
 namespace millrace {
 
@@ -49,6 +50,13 @@ struct Block {
     std::string reason;
   };
 
+  struct File {
+    std::string name;
+    InputFormat format;
+    std::string charset;  // Empty for UTF-8, where the text is the source itself.
+  };
+
+  std::shared_ptr<const File> file;
   Buffer text;  // UTF-8, not yet validated.
   std::vector<Span> records;
   std::vector<Flaw> flaws;  // Ascending.
@@ -59,14 +67,40 @@ struct Block {
   bool last = false;             // The file ends with this block.
   std::optional<Error> failure;  // The file is broken right after these records. Implies `last`.
 
+  // Only for a file in another charset: its own bytes, and how many of them each byte of the text stands for.
+  Buffer encoded;
+  Buffer widths;
+
+  bool follows_cr = false;  // So that an LF at the start of the text ends no line of its own.
+
   // The bytes of the source from start.offset to end.offset.
   std::string_view source() const;
 
   // Cheap when called for ascending records; never quadratic in any order of use that a batch can cause.
   SourceRecord Describe(uint32_t record) const;
 
+  // The offset and the line of a byte of the text, with no count of records and no context.
+  Position PositionOf(size_t at) const;
+
+  // Adds a record that is already known to be bad.
+  void Reject(size_t from, size_t to, std::string reason);
+
+  // Sets `failure` to `cause`, placed at a byte of the text.
+  void Fail(size_t at, const Error& cause);
+
   // Leaves no records, no failure and no text.
   void Clear();
+
+ private:
+  struct Mark {
+    uint64_t offset;
+    uint64_t line;
+  };
+
+  // Moves `mark` from one byte of the text to a later one.
+  Mark Advance(Mark mark, size_t from, size_t to) const;
+
+  mutable std::vector<Mark> marks_;  // Of the records up to the last that was described.
 };
 
 }  // namespace millrace

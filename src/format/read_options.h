@@ -30,7 +30,9 @@ struct ReadOptions {
   std::string delimiter;  // Empty: found from the file.
   std::optional<char> quote = '"';
   bool header = true;
+  std::optional<uint64_t> skip_lines;  // Above the header. Unset: found from the file.
   std::vector<TypeRule> types;
+  char decimal_mark = '.';
 
   // JSON. Empty: each item of a top-level array, or else the document itself.
   std::string path;
@@ -42,12 +44,15 @@ struct ReadOptions {
   struct Rules {
     bool find_layout = true;        // Look for a title above the header, a sep= line, padded names and the like.
     bool keep_ragged_rows = false;  // An object pairs up what it can, and an array keeps every cell.
-    bool keep_unconverted = false;  // A typed cell that is blank or will not convert stays the text that it was.
+    bool keep_unconverted = false;  // Types are Java's; a cell that is blank or will not convert stays text.
     bool bad_quote_fails_file = false;
     bool path_may_match_nothing = false;
     bool array_rows = false;  // Rows are arrays even though there is a header; the columns keep their names.
   } rules;
 };
+
+// The format that `options` give, or else the one that a file of this name has.
+std::optional<InputFormat> InputFormatOf(const ReadOptions& options, std::string_view name);
 
 // The `read:` section of a native flow.
 const Spec& ReadSpec();

@@ -55,6 +55,11 @@ class Parser {
 };
 
 // `saved` is null at the top of a file.
+std::unique_ptr<Splitter> MakeByteSplitter(const ReadOptions& options);
+std::unique_ptr<Splitter> MakeTextSplitter(const ReadOptions& options, const Value& saved);
+std::unique_ptr<Splitter> MakeJsonLinesSplitter(const ReadOptions& options, const Value& saved);
+std::unique_ptr<Splitter> MakeCsvSplitter(const ReadOptions& options, const Value& saved);
+std::unique_ptr<Parser> MakeCsvParser();
 std::unique_ptr<Splitter> MakeJsonSplitter(const ReadOptions& options, const Value& saved);
 std::unique_ptr<Parser> MakeJsonParser();       // A syntax error fails the file.
 std::unique_ptr<Parser> MakeJsonLinesParser();  // A syntax error rejects the line. Lines come from the line splitter.

@@ -1,0 +1,72 @@
+#include "format/block.h"
+
+#include <fmt/core.h>
+
+#include "data/json.h"
+#include "format/scan.h"
+
+namespace millrace {
+
+std::string_view Block::source() const {
+  return (encoded.empty() ? text : encoded).view().substr(0, end.offset - start.offset);
+}
+
+SourceRecord Block::Describe(uint32_t record) const {
+  if (marks_.empty()) marks_.push_back(Advance({start.offset, start.line}, 0, records[0].begin));
+  for (size_t next = marks_.size(); next <= record; ++next) {
+    marks_.push_back(Advance(marks_.back(), records[next - 1].begin, records[next].begin));
+  }
+  const Mark mark = marks_[record];
+  const Span span = records[record];
+  std::string_view raw = text.view().substr(span.begin, span.end - span.begin);
+  const bool is_text = file->format != InputFormat::kBytes && IsUtf8(raw);
+  if (!is_text) {
+    raw = source().substr(mark.offset - start.offset, Advance(mark, span.begin, span.end).offset - mark.offset);
+  }
+  return {start.records + record + 1, mark.line, mark.offset, std::string(raw), is_text};
+}
+
+Position Block::PositionOf(size_t at) const {
+  const Mark mark = Advance({start.offset, start.line}, 0, at);
+  return {mark.offset, mark.line};
+}
+
+void Block::Reject(size_t from, size_t to, std::string reason) {
+  flaws.push_back({static_cast<uint32_t>(records.size()), std::move(reason)});
+  records.push_back({static_cast<uint32_t>(from), static_cast<uint32_t>(to)});
+}
+
+void Block::Fail(size_t at, const Error& cause) {
+  const Position place = PositionOf(at);
+  failure.emplace(Fault::kBadFile,
+                  fmt::format("{}:{} (byte {}): {}", file->name, place.line, place.offset, cause.what()), cause.hint());
+  last = true;
+}
+
+void Block::Clear() {
+  constexpr size_t kBytesKept = 4 << 20;
+  text.ClearAndTrim(kBytesKept);
+  encoded.ClearAndTrim(kBytesKept);
+  widths.ClearAndTrim(kBytesKept);
+  records.clear();
+  flaws.clear();
+  marks_.clear();
+  layout.reset();
+  last = false;
+  failure.reset();
+}
+
+Block::Mark Block::Advance(Mark mark, size_t from, size_t to) const {
+  if (widths.empty()) {
+    mark.offset += to - from;
+  } else {
+    for (const char width : widths.view().substr(from, to - from)) mark.offset += static_cast<uint8_t>(width);
+  }
+  if (file->format != InputFormat::kBytes) {
+    mark.line +=
+        CountLineEnds(text.view().substr(from, to - from), from > 0 ? text.view()[from - 1] == '\r' : follows_cr);
+  }
+  return mark;
+}
+
+}  // namespace millrace

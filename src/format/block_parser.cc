@@ -1,0 +1,127 @@
+#include <algorithm>
+
+#include "data/json.h"
+#include "format/charset.h"
+#include "format/reader.h"
+#include "format/splitter.h"
+
+namespace millrace {
+namespace {
+
+std::string_view TextOf(const Block& block, Row row) {
+  const Block::Span span = block.records[row];
+  return {block.text.data() + span.begin, span.end - span.begin};
+}
+
+// For formats in which a record is one cell, as it stands.
+class WholeParser : public Parser {
+ public:
+  explicit WholeParser(Kind kind) : kind_(kind) {}
+
+  void Parse(const Block& block, Batch& batch, std::vector<RowError>& /*bad*/) override {
+    Cell* cells = batch.AddColumn();
+    for (const Row row : batch.selection()) cells[row] = Cell::Of(kind_, TextOf(block, row));
+  }
+
+ private:
+  Kind kind_;
+};
+
+// `bad` is ascending.
+void Unselect(Batch& batch, std::span<const RowError> bad) {
+  if (bad.empty()) return;
+  std::erase_if(batch.selection(), [&](Row row) {
+    while (!bad.empty() && bad.front().row < row) bad = bad.subspan(1);
+    return !bad.empty() && bad.front().row == row;
+  });
+}
+
+// The records that no parser need look at. The wrong charset comes first, as it can be the cause of any other flaw.
+void FindUnreadable(const Block& block, std::vector<RowError>& bad) {
+  if (block.file->format == InputFormat::kBytes || IsUtf8(block.text.view())) {
+    for (const Block::Flaw& flaw : block.flaws) bad.push_back({flaw.record, flaw.reason});
+    return;
+  }
+  auto flaw = block.flaws.begin();
+  for (Row row = 0; row < block.records.size(); ++row) {
+    const bool flawed = flaw != block.flaws.end() && flaw->record == row;
+    if (!IsUtf8(TextOf(block, row))) {
+      bad.push_back({row, "the record " + NotValidIn(block.file->charset)});
+    } else if (flawed) {
+      bad.push_back({row, flaw->reason});
+    }
+    if (flawed) ++flaw;
+  }
+}
+
+// Ends the block before the record that holds the fault.
+void CutShort(const SplitError& error, Block& block, Batch& batch, std::vector<RowError>& bad) {
+  const auto after = std::ranges::upper_bound(block.records, error.at(), {}, &Block::Span::begin);
+  const size_t kept = std::max<ptrdiff_t>(after - block.records.begin(), 1) - 1;
+  block.Fail(error.at(), error);
+  block.end = block.PositionOf(block.records[kept].begin);
+  block.end.records = block.start.records + kept;
+  block.end.context = block.start.context;
+  block.records.resize(kept);
+  std::erase_if(block.flaws, [&](const Block::Flaw& flaw) { return flaw.record >= kept; });
+  std::erase_if(batch.selection(), [&](Row row) { return row >= kept; });
+  std::erase_if(bad, [&](const RowError& row) { return row.row >= kept; });
+}
+
+}  // namespace
+
+class BlockParser::Impl {
+ public:
+  void Parse(Block& block, Arena& arena, Batch& batch, std::vector<RowError>& bad) {
+    batch.Reset(arena, Batch::Shape::kWhole, block.records.size());
+    if (block.records.empty()) {
+      batch.AddColumn();
+      return;
+    }
+    bad_.clear();
+    FindUnreadable(block, bad_);
+    Unselect(batch, bad_);
+    try {
+      ParserOf(block.file->format).Parse(block, batch, bad_);
+    } catch (const SplitError& error) {
+      CutShort(error, block, batch, bad_);
+    }
+    std::ranges::sort(bad_, {}, &RowError::row);
+    Unselect(batch, bad_);
+    std::ranges::move(bad_, std::back_inserter(bad));
+  }
+
+ private:
+  Parser& ParserOf(InputFormat format) {
+    switch (format) {
+      case InputFormat::kCsv:
+        return *csv_;
+      case InputFormat::kJson:
+        return *json_;
+      case InputFormat::kJsonLines:
+        return *json_lines_;
+      case InputFormat::kText:
+        return text_;
+      case InputFormat::kBytes:
+        break;
+    }
+    return bytes_;
+  }
+
+  const std::unique_ptr<Parser> csv_ = MakeCsvParser();
+  const std::unique_ptr<Parser> json_ = MakeJsonParser();
+  const std::unique_ptr<Parser> json_lines_ = MakeJsonLinesParser();
+  WholeParser text_{Kind::kText};
+  WholeParser bytes_{Kind::kBytes};
+  std::vector<RowError> bad_;
+};
+
+BlockParser::BlockParser() : impl_(std::make_unique<Impl>()) {}
+
+BlockParser::~BlockParser() = default;
+
+void BlockParser::Parse(Block& block, Arena& arena, Batch& batch, std::vector<RowError>& bad) {
+  impl_->Parse(block, arena, batch, bad);
+}
+
+}  // namespace millrace

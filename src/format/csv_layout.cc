@@ -1,0 +1,146 @@
+#include "format/csv_layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/text.h"
+
+namespace millrace {
+namespace {
+
+using Column = CsvLayout::Column;
+
+// Gives every column a name of its own.
+std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t width, std::vector<std::string>& notes) {
+  std::vector<Column> columns(width);
+  std::unordered_set<std::string> taken;
+  size_t named = 0;
+  for (size_t i = 0; i < std::min(width, header.size()); ++i) {
+    columns[i].name = TrimName(header[i]);
+    taken.insert(columns[i].name);
+    if (!columns[i].name.empty()) named = i + 1;
+  }
+  std::unordered_map<std::string, size_t> uses;
+  std::vector<std::string_view> made_up;
+  for (size_t i = 0; i < width; ++i) {
+    Column& column = columns[i];
+    if (i >= named) column.role = i < header.size() ? Column::Role::kSpare : Column::Role::kExcess;
+    const bool blank = column.name.empty();
+    const std::string stem = blank ? fmt::format("column_{}", i + 1) : column.name;
+    size_t& count = uses[stem];
+    if (++count == 1 && !blank) continue;
+    for (column.name = stem; !taken.insert(column.name).second;) {
+      count = std::max<size_t>(count, 2);
+      column.name = fmt::format("{}_{}", stem, count);
+      if (taken.contains(column.name)) ++count;
+    }
+    if (i < named) made_up.push_back(column.name);
+  }
+  if (!made_up.empty()) notes.push_back("blank or repeated names in the header became " + Quoted(Join(made_up, ", ")));
+  return columns;
+}
+
+// Takes the names as they stand.
+std::vector<Column> ExactColumns(const std::vector<std::string>& header, bool as_objects) {
+  std::vector<Column> columns;
+  std::unordered_map<std::string_view, size_t> firsts;
+  for (const std::string& name : header) {
+    if (Trim(name).empty()) {
+      throw Error(Fault::kBadFile, fmt::format("column {} has no name in the header", columns.size() + 1));
+    }
+    const auto [first, is_new] = firsts.emplace(name, columns.size());
+    const Column::Role role = is_new || !as_objects ? Column::Role::kPlain : Column::Role::kRepeat;
+    columns.push_back({.name = name, .role = role, .first = first->second});
+  }
+  return columns;
+}
+
+// The exact name comes first, then the only one that is spelled alike, then a name that is an index.
+Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns) {
+  std::vector<std::string_view> names;
+  if (has_header && !rule.index) {
+    const auto exact = std::ranges::find(columns, rule.column, &Column::name);
+    if (exact != columns.end()) return *exact;
+    const auto is_alike = [key = FoldName(rule.column)](const Column& column) { return FoldName(column.name) == key; };
+    if (std::ranges::count_if(columns, is_alike) == 1) {
+      Column& column = *std::ranges::find_if(columns, is_alike);
+      column.name = rule.column;
+      return column;
+    }
+    for (const Column& column : columns) names.push_back(column.name);
+  }
+  const int64_t index = rule.index ? static_cast<int64_t>(*rule.index) : ParseInteger(rule.column).value_or(-1);
+  if (index >= 0 && index < std::ssize(columns)) return columns[index];
+  if (index >= 0) {
+    throw Error(Fault::kBadFile,
+                fmt::format("types has a column {}, but rows end at index {}", index, columns.size() - 1),
+                "count from 0, and check the delimiter");
+  }
+  const std::optional<std::string_view> close = ClosestMatch(rule.column, names);
+  throw Error(Fault::kBadFile, fmt::format("types has a column {}, but the header does not", Quoted(rule.column)),
+              close ? fmt::format("did you mean {}?", Quoted(*close))
+                    : fmt::format("the header reads {}; if that is not right, set delimiter, skip_lines or header",
+                                  Quoted(Join(names, ", "))));
+}
+
+// Any rule may match no column, or several.
+void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, std::vector<std::string>& notes) {
+  bool matched = false;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (rule.index ? *rule.index != i : !EqualsIgnoringCase(rule.column, columns[i].name)) continue;
+    columns[i].type = rule.type;
+    matched = true;
+  }
+  if (matched) return;
+  notes.push_back(fmt::format("there is no column {} to give a type to",
+                              rule.index ? std::to_string(*rule.index) : Quoted(rule.column)));
+}
+
+}  // namespace
+
+CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, const std::vector<std::string>& header,
+                     size_t width, std::vector<std::string>& notes)
+    : dialect(std::move(row_dialect)),
+      spelling{options.decimal_mark, options.rules.keep_unconverted},
+      rules(options.rules),
+      has_header(!header.empty()) {
+  if (has_header) {
+    columns = rules.find_layout ? TidyColumns(header, width, notes) : ExactColumns(header, !rules.array_rows);
+  } else {
+    // Ragged rows may reach a typed column that the first row lacks.
+    for (const TypeRule& rule : options.types) {
+      if (rules.keep_ragged_rows && rule.index && *rule.index < kMostColumns) width = std::max(width, *rule.index + 1);
+    }
+    columns.resize(width);
+  }
+  for (const TypeRule& rule : options.types) {
+    if (rules.find_layout) {
+      FindColumn(rule, has_header, columns).type = rule.type;
+    } else {
+      ApplyLoosely(rule, columns, notes);
+    }
+  }
+  warned = std::vector<std::atomic<bool>>(columns.size());
+}
+
+std::string_view TrimName(std::string_view name) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  for (size_t before = 0; before != name.size();) {
+    before = name.size();
+    name = Trim(name);
+    if (name.starts_with(kNoBreakSpace)) name.remove_prefix(kNoBreakSpace.size());
+    if (name.ends_with(kNoBreakSpace)) name.remove_suffix(kNoBreakSpace.size());
+  }
+  return name;
+}
+
+std::string FoldName(std::string_view name) {
+  std::string key = AsciiLower(TrimName(name));
+  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
+  return key;
+}
+
+}  // namespace millrace

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/batch.h"
+#include "format/block.h"
+#include "format/column_type.h"
+#include "format/csv_row.h"
+#include "format/read_options.h"
+
+namespace millrace {
+
+// The columns of one CSV file, and how to read them.
+struct CsvLayout : Layout {
+  struct Column {
+    enum class Role {
+      kPlain,
+      kSpare,   // After the header's last name, from a trailing delimiter. Part of a record only where it has a value.
+      kExcess,  // From a trailing delimiter that the header lacks. Must be empty.
+      kRepeat,  // Its value replaces that of the column `first`, which has the same name.
+    };
+
+    std::string name;
+    ColumnType type = ColumnType::kString;
+    Role role = Role::kPlain;
+    size_t first = 0;
+  };
+
+  // `header` is empty if the file has none, and `width` is the count of cells in a row. Adds to `notes` what the user
+  // should know. Throws Fault::kBadFile if the header cannot be used or lacks a column that has a type.
+  CsvLayout(const ReadOptions& options, CsvDialect row_dialect, const std::vector<std::string>& header, size_t width,
+            std::vector<std::string>& notes);
+
+  CsvDialect dialect;
+  Spelling spelling;
+  ReadOptions::Rules rules;
+  bool has_header;
+  std::vector<Column> columns;
+  mutable std::vector<std::atomic<bool>> warned;  // That a cell of the column stays text.
+};
+
+// Without the white space around it, no-break spaces included.
+std::string_view TrimName(std::string_view name);
+
+// Equal for names that differ only in letter case, spaces, hyphens and underscores.
+std::string FoldName(std::string_view name);
+
+}  // namespace millrace

@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "format/csv_layout.h"
+#include "format/scan.h"
+#include "format/splitter.h"
+
+namespace millrace {
+namespace {
+
+using Role = CsvLayout::Column::Role;
+
+// Each cell past the header's costs a column for the whole batch.
+constexpr size_t kMostSurplusCells = 1024;
+
+// Cuts all rows into text cells first, and then works column by column.
+class CsvParser : public Parser {
+ public:
+  void Parse(const Block& block, Batch& batch, std::vector<RowError>& bad) override {
+    if (block.layout == nullptr) {  // No row has been sound so far.
+      batch.AddColumn();
+      return;
+    }
+    layout_ = static_cast<const CsvLayout*>(block.layout.get());
+    batch_ = &batch;
+    bad_.clear();
+    columns_.clear();
+    while (columns_.size() < layout_->columns.size()) columns_.push_back(arena().AllocateArray<Cell>(batch.rows()));
+
+    CutRows(block, batch.selection(), layout_->dialect, columns_, left_);
+    for (const Row row : left_.escaped) {
+      for (Cell* cells : columns_) cells[row] = Unescaped(cells[row].text());
+    }
+    for (const Row row : left_.irregular) CutPlainly(block, row);
+    if (!bad_.empty()) {
+      std::erase_if(batch.selection(),
+                    [&](Row row) { return std::ranges::binary_search(bad_, row, {}, &RowError::row); });
+    }
+    batch.Replace(as_objects() ? Batch::Shape::kObject : Batch::Shape::kArray, FinishColumns(block));
+
+    // A row is rejected for the first of its faults.
+    std::ranges::stable_sort(bad_, {}, &RowError::row);
+    const auto repeats = std::ranges::unique(bad_, {}, &RowError::row);
+    std::move(bad_.begin(), repeats.begin(), std::back_inserter(bad));
+  }
+
+ private:
+  Arena& arena() const { return batch_->arena(); }
+  bool as_objects() const { return layout_->has_header && !layout_->rules.array_rows; }
+
+  Cell Unescaped(std::string_view quoted) const {
+    const char quote = *layout_->dialect.quote;
+    if (quoted.find(quote) == std::string_view::npos) return Cell::Of(Kind::kText, quoted);
+    char* text = arena().Allocate(quoted.size());
+    return Cell::Of(Kind::kText, {text, Unescape(quoted, quote, text)});
+  }
+
+  void CutPlainly(const Block& block, Row row) {
+    const Block::Span span = block.records[row];
+    const size_t width = layout_->columns.size();
+    const size_t most = width + kMostSurplusCells;
+    const RowScan scan =
+        ScanRow(block.text.view().substr(span.begin, span.end - span.begin), layout_->dialect, most, cells_);
+    const bool fits = cells_.size() == width || layout_->rules.keep_ragged_rows;
+    if (scan.stop != RowScan::Stop::kRowEnd || !fits) {
+      bad_.push_back({row, WrongWidth(scan.stop == RowScan::Stop::kRowEnd)});
+      return;
+    }
+    while (!as_objects() && columns_.size() < cells_.size()) {
+      columns_.push_back(arena().AllocateArray<Cell>(batch_->rows()));
+      std::fill_n(columns_.back(), batch_->rows(), Cell::Absent());
+    }
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      Cell& cell = columns_[i][row];
+      if (i >= cells_.size()) {
+        cell = Cell::Absent();
+      } else {
+        cell = cells_[i].quoted ? Unescaped(cells_[i].text) : Cell::Of(Kind::kText, cells_[i].text);
+      }
+    }
+  }
+
+  std::string WrongWidth(bool counted_all) const {
+    const size_t width = layout_->columns.size();
+    const size_t count = cells_.size();
+    std::string reason = fmt::format("the row has {}{} cell{} instead of {}", counted_all ? "" : "over ", count,
+                                     count == 1 ? "" : "s", width);
+    if (width == 1) return reason + "; set skip_lines if a title stands above the table, or else set delimiter";
+    if (count > width)
+      return reason + fmt::format("; a cell that holds {} needs quotes", Quoted(layout_->dialect.delimiter));
+    return reason;
+  }
+
+  std::vector<Batch::Column> FinishColumns(const Block& block) {
+    std::vector<Batch::Column> finished;
+    finished.reserve(columns_.size());
+    for (size_t i = 0; i < layout_->columns.size(); ++i) {
+      const CsvLayout::Column& column = layout_->columns[i];
+      Cell* cells = columns_[i];
+      const bool is_unused = (column.role == Role::kSpare || column.role == Role::kExcess) && DropBlanks(cells);
+      if (is_unused) continue;
+      Convert(block, i);
+      if (column.role == Role::kPlain || column.role == Role::kSpare) {
+        finished.push_back({arena().Copy(column.name), cells});
+        continue;
+      }
+      for (const Row row : batch_->selection()) {
+        if (cells[row].kind == Kind::kAbsent) continue;
+        if (column.role == Role::kRepeat) {
+          columns_[column.first][row] = cells[row];
+        } else {
+          bad_.push_back({row, fmt::format("{} stands past the last column of the header", Quoted(cells[row].text()))});
+        }
+      }
+    }
+    for (size_t i = layout_->columns.size(); i < columns_.size(); ++i) finished.push_back({{}, columns_[i]});
+    return finished;
+  }
+
+  // Makes blank cells absent, and returns whether all were.
+  bool DropBlanks(Cell* cells) const {
+    bool all = true;
+    for (const Row row : batch_->selection()) {
+      if (Trim(cells[row].text()).empty()) {
+        cells[row] = Cell::Absent();
+      } else {
+        all = false;
+      }
+    }
+    return all;
+  }
+
+  void Convert(const Block& block, size_t index) {
+    const CsvLayout::Column& column = layout_->columns[index];
+    failed_.clear();
+    ConvertColumn(column.type, layout_->spelling, columns_[index], batch_->selection(), arena(), failed_);
+    const auto explain = [&](Row row) {
+      return fmt::format("column {}: {}", layout_->has_header ? Printable(column.name) : std::to_string(index),
+                         ExplainFailure(column.type, layout_->spelling, columns_[index][row].text()));
+    };
+    if (!layout_->rules.keep_unconverted) {
+      for (const Row row : failed_) bad_.push_back({row, explain(row)});
+    } else if (!failed_.empty() && !layout_->warned[index].exchange(true)) {
+      LogWarning("{}:{}: {}; such cells stay text", block.file->name, block.Describe(failed_[0]).line,
+                 explain(failed_[0]));
+    }
+  }
+
+  const CsvLayout* layout_ = nullptr;
+  Batch* batch_ = nullptr;
+  std::vector<Cell*> columns_;
+  std::vector<RowError> bad_;
+  UncutRows left_;
+  std::vector<RawCell> cells_;
+  std::vector<Row> failed_;
+};
+
+}  // namespace
+
+std::unique_ptr<Parser> MakeCsvParser() { return std::make_unique<CsvParser>(); }
+
+}  // namespace millrace

@@ -1,0 +1,315 @@
+// Each likely delimiter gives one reading of the sample: rows, one of which is the header. The reading in which most
+// rows are as wide as their header wins.
+
+#include "format/csv_sniffer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <span>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "format/csv_layout.h"
+#include "format/lines.h"
+
+namespace millrace {
+namespace {
+
+constexpr std::string_view kDelimiters = "\t,;|";
+constexpr size_t kMostRows = 64;
+
+struct SampleRow {
+  size_t begin = 0;
+  std::vector<RawCell> cells;  // None if its quotes are damaged.
+  size_t filled = 0;           // Cells that are not blank.
+  size_t extent = 0;           // Up to the last of those.
+  bool is_comment = false;
+  bool follows_empty_row = false;
+
+  size_t width() const { return cells.size(); }
+};
+
+using Rows = std::span<const SampleRow>;
+
+std::vector<SampleRow> ReadRows(std::string_view text, size_t from, bool is_whole_file, const CsvDialect& dialect) {
+  std::vector<SampleRow> rows;
+  bool follows_empty_row = false;
+  while (from < text.size() && rows.size() < kMostRows) {
+    size_t end = FindLineEnd(text, from);
+    const std::string_view line = text.substr(from, end - from);
+    const bool is_empty = IsEmptyRow(line, dialect.delimiter);
+    if (!is_empty) {
+      SampleRow row{.begin = from,
+                    .is_comment = line.starts_with('#') || line.starts_with("//") || line.starts_with("```"),
+                    .follows_empty_row = follows_empty_row};
+      const RowScan scan = ScanRow(text.substr(from), dialect, kMostColumns + 1, row.cells);
+      const bool cut_off = !is_whole_file && from + scan.end == text.size();
+      if (cut_off && !rows.empty()) break;
+      if (scan.stop == RowScan::Stop::kRowEnd || scan.stop == RowScan::Stop::kTooManyCells || cut_off) {
+        end = FindLineEnd(text, from + scan.end);
+      } else {
+        row.cells.clear();
+      }
+      for (size_t i = 0; i < row.width(); ++i) {
+        if (row.cells[i].text.empty()) continue;
+        ++row.filled;
+        row.extent = i + 1;
+      }
+      rows.push_back(std::move(row));
+    }
+    follows_empty_row = is_empty;
+    from = NextLine(text, end);
+  }
+  return rows;
+}
+
+// The width of most rows that have `least_filled` values or more. Of equals, the first to get there.
+size_t UsualWidth(Rows rows, size_t least_filled) {
+  std::map<size_t, size_t> counts;
+  size_t usual = 0;
+  for (const SampleRow& row : rows) {
+    if (row.filled >= least_filled && ++counts[row.width()] > counts[usual]) usual = row.width();
+  }
+  return usual;
+}
+
+size_t CountOfWidth(Rows rows, size_t width) { return std::ranges::count(rows, width, &SampleRow::width); }
+
+// A number, a date or a time.
+bool IsFigure(const RawCell& cell) {
+  return cell.text.find_first_of("0123456789") != std::string_view::npos &&
+         cell.text.find_first_not_of("0123456789+-.,:/ TZ") == std::string_view::npos;
+}
+
+bool HasFigures(const SampleRow& row) { return std::ranges::any_of(row.cells, IsFigure); }
+
+// Whether the first row is all words, and one of them stands above a column of figures.
+bool HeadsFigures(Rows rows) {
+  const SampleRow& top = rows.front();
+  if (HasFigures(top)) return false;
+  for (size_t column = 0; column < top.width(); ++column) {
+    size_t figures = 0;
+    size_t others = 0;
+    for (const SampleRow& row : rows.subspan(1)) {
+      if (row.width() == top.width() && !row.cells[column].text.empty())
+        ++(IsFigure(row.cells[column]) ? figures : others);
+    }
+    if (!top.cells[column].text.empty() && figures > 4 * others) return true;
+  }
+  return false;
+}
+
+bool HasTypedNames(const SampleRow& row, const std::vector<TypeRule>& types) {
+  bool any = false;
+  for (const TypeRule& rule : types) {
+    if (rule.index || ParseInteger(rule.column)) continue;
+    const auto is_alike = [key = FoldName(rule.column)](const RawCell& cell) { return FoldName(cell.text) == key; };
+    if (std::ranges::none_of(row.cells, is_alike)) return false;
+    any = true;
+  }
+  return any;
+}
+
+struct HeaderChoice {
+  size_t row = 0;
+  bool doubtful = false;  // The rows above it may as well be the header and data.
+};
+
+// A title is skipped only if it is plainly less than a row of the table, and something else shows where that starts.
+HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector<TypeRule>& types) {
+  const auto is_comment = [](const SampleRow& row) { return row.is_comment; };
+  // The second half of the sample is the likelier to be all table.
+  size_t width = UsualWidth(rows.subspan(rows.size() / 2), 2);
+  if (width == 0) width = UsualWidth(rows, 2);
+  if (width == 0) return {};
+  size_t full = 0;
+  for (const SampleRow& row : rows) full = std::max(full, row.width() == width ? row.filled : 0);
+
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (HasTypedNames(rows[i], types)) return {i};
+    if (rows[i].width() == width && rows[i].filled == full && !rows[i].is_comment) break;
+  }
+
+  const auto is_above_table = [&](size_t i) {
+    const SampleRow& row = rows[i];
+    if (row.width() != width) return row.is_comment || row.filled < full;
+    if (row.is_comment && i + 1 < rows.size() && HeadsFigures(rows.subspan(i + 1))) return true;
+    const bool lacks_only_first_name = row.filled == width - 1 && row.extent == width;
+    return row.filled * 2 <= full && !lacks_only_first_name;
+  };
+  size_t first = 0;
+  while (first < rows.size() && is_above_table(first)) ++first;
+  if (first == 0 || first == rows.size()) return {};
+  const Rows above = rows.first(first);
+  const Rows table = rows.subspan(first);
+  if (CountOfWidth(table, width) * 2 <= table.size()) return {};
+
+  if (std::ranges::all_of(above, is_comment) || HeadsFigures(table)) return {first};
+  if (table[0].follows_empty_row && (!HasFigures(table[0]) || above[0].filled == 1)) return {first};
+  // Left as the header, a narrow first row gets the other rows rejected, which is loud enough. These two would not.
+  const bool is_padded_title = above[0].width() == width;
+  const bool hides_delimiter = above[0].width() == 1 && delimiter != "," && table.size() > first;
+  return is_padded_title || hides_delimiter ? HeaderChoice{first, true} : HeaderChoice{};
+}
+
+// The sample as one delimiter cuts it.
+struct Reading {
+  std::string delimiter;
+  std::vector<SampleRow> rows;
+  HeaderChoice header;
+  size_t width = 0;
+
+  Rows table() const { return Rows(rows).subspan(header.row); }
+
+  // Greater is better. A title counts against a reading as a ragged row does.
+  auto rank() const {
+    const auto agreeing = static_cast<ptrdiff_t>(CountOfWidth(table(), width));
+    return std::tuple(width > 1, !header.doubtful, 2 * agreeing - std::ssize(rows));
+  }
+};
+
+class Sniffer {
+ public:
+  Sniffer(std::string_view sample, bool is_whole_file, const ReadOptions& options, std::vector<std::string>& notes)
+      : sample_(sample), is_whole_file_(is_whole_file), options_(options), notes_(notes) {}
+
+  CsvFindings Sniff() {
+    const std::string stated = TakeSepLine();
+    const std::string& given = options_.delimiter.empty() ? stated : options_.delimiter;
+    const Reading reading = given.empty() ? FindDelimiter() : Read(given);
+    CsvFindings findings{.dialect = {reading.delimiter, options_.quote}, .start = from_};
+    if (reading.rows.empty()) return findings;
+
+    const Rows table = reading.table();
+    if (reading.header.row > 0) SkipTitle(reading);
+    findings.start = table[0].begin;
+    findings.width = options_.header ? WidthBelowHeader(table) : reading.width;
+    findings.dialect.padded = IsPadded(table, reading.delimiter);
+    if (findings.dialect.padded) notes_.emplace_back("each delimiter is followed by a space, so cells are trimmed");
+    if (options_.header) CheckNames(table);
+    return findings;
+  }
+
+ private:
+  // Excel's first line, "sep=;". Excel itself saves it in quotes, or filled up to the width of the table.
+  std::string TakeSepLine() {
+    const size_t end = FindLineEnd(sample_);
+    std::string_view line = sample_.substr(0, end);
+    if (line.starts_with('"')) line.remove_prefix(1);
+    if (line.size() < 5 || !EqualsIgnoringCase(line.substr(0, 4), "sep=")) return "";
+    const char delimiter = line[4];
+    if (delimiter == options_.quote || (delimiter & 0x80) != 0) return "";
+    if (line.find_first_not_of(std::string{delimiter, '"', ' '}, 5) != std::string_view::npos) return "";
+    from_ = NextLine(sample_, end);
+    return {delimiter};
+  }
+
+  Reading Read(const std::string& delimiter) const {
+    Reading reading{delimiter, ReadRows(sample_, from_, is_whole_file_, {delimiter, options_.quote, true})};
+    if (reading.rows.empty()) return reading;
+    if (options_.header && !options_.skip_lines) reading.header = FindHeader(reading.rows, delimiter, options_.types);
+    reading.width = options_.header ? reading.table()[0].width() : UsualWidth(reading.rows, 1);
+    return reading;
+  }
+
+  Reading FindDelimiter() {
+    Reading best = Read(",");
+    std::string rival;
+    for (const char delimiter : kDelimiters) {
+      if (delimiter == ',' || delimiter == options_.quote || sample_.find(delimiter) == std::string_view::npos)
+        continue;
+      Reading reading = Read({delimiter});
+      if (reading.width < 2 || reading.rank() < best.rank()) continue;
+      if (reading.rank() == best.rank()) {
+        // Tabs are seldom text, and neither is most of the punctuation in a header.
+        if (best.delimiter == "\t" || (delimiter != '\t' && options_.header && reading.width < best.width)) continue;
+        if (delimiter != '\t' && (!options_.header || reading.width == best.width)) {
+          rival = reading.delimiter;
+          continue;
+        }
+      }
+      best = std::move(reading);
+      rival.clear();
+    }
+    if (!rival.empty()) {
+      throw Error(Fault::kBadFile,
+                  fmt::format("both {} and {} could be the delimiter", Quoted(best.delimiter), Quoted(rival)),
+                  "set delimiter");
+    }
+    if (best.delimiter != ",") notes_.push_back("the delimiter is " + Quoted(best.delimiter));
+    if (best.width == 1) notes_.emplace_back("no delimiter was found, so there is one column; set delimiter if not");
+    return best;
+  }
+
+  void SkipTitle(const Reading& reading) {
+    const size_t begin = reading.rows[0].begin;
+    const std::string title = Quoted(sample_.substr(begin, FindLineEnd(sample_, begin) - begin));
+    if (reading.header.doubtful) {
+      throw Error(Fault::kBadFile, fmt::format("{} could be the header, or a title above it", title),
+                  "set skip_lines to the count of lines above the header, 0 if there are none");
+    }
+    const size_t more = reading.header.row - 1;
+    notes_.push_back(fmt::format("skipped {}{} above the header; set skip_lines if that is wrong", title,
+                                 more > 0 ? fmt::format(" and {} more", more) : ""));
+  }
+
+  // Only the header, or only the rows, may end in a delimiter.
+  static size_t WidthBelowHeader(Rows table) {
+    const SampleRow& header = table[0];
+    const Rows rows = table.subspan(1);
+    const size_t width = UsualWidth(rows, 1);
+    const size_t agreeing = CountOfWidth(rows, width);
+    if (width < header.extent || CountOfWidth(rows, header.width()) > 0 || agreeing * 2 <= rows.size()) return 0;
+    if (width < header.width()) return width;
+    const auto fits = [&](const SampleRow& row) { return row.width() != width || row.extent <= header.width(); };
+    return agreeing > 1 && width <= kMostColumns && std::ranges::all_of(rows, fits) ? width : 0;
+  }
+
+  // Whether a space follows the delimiter before each value. A writer may leave it out before a quote.
+  static bool IsPadded(Rows table, std::string_view delimiter) {
+    if (delimiter.ends_with(' ') || table.size() < 2) return false;
+    bool any = false;
+    for (const SampleRow& row : table) {
+      for (size_t i = 1; i < row.width(); ++i) {
+        const RawCell& cell = row.cells[i];
+        const bool spaced = *(cell.text.data() - (cell.quoted ? 2 : 1)) == ' ';
+        if (!spaced && !cell.quoted && !cell.text.empty()) return false;
+        any = any || (spaced && &row == &table.front());
+      }
+    }
+    return any;
+  }
+
+  void CheckNames(Rows table) {
+    const SampleRow& header = table[0];
+    const auto in_apostrophes = [](const RawCell& cell) {
+      return !cell.quoted && cell.text.size() > 2 && cell.text.starts_with('\'') && cell.text.ends_with('\'');
+    };
+    if (options_.quote == '"' && header.width() > 0 && std::ranges::all_of(header.cells, in_apostrophes)) {
+      throw Error(Fault::kBadFile, "the names in the header are in single quotes",
+                  "set quote to \"'\", or to none if they are part of the names");
+    }
+    const auto figure = std::ranges::find_if(header.cells, IsFigure);
+    if (figure == header.cells.end()) return;
+    notes_.push_back(fmt::format("a column is named {}; if the first row is data, set header: false (--no-header)",
+                                 Quoted(figure->text)));
+  }
+
+  const std::string_view sample_;
+  const bool is_whole_file_;
+  const ReadOptions& options_;
+  std::vector<std::string>& notes_;
+  size_t from_ = 0;
+};
+
+}  // namespace
+
+CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options,
+                     std::vector<std::string>& notes) {
+  return Sniffer(sample, is_whole_file, options, notes).Sniff();
+}
+
+}  // namespace millrace

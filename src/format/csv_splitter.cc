@@ -1,0 +1,232 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "data/json.h"
+#include "format/charset.h"
+#include "format/csv_layout.h"
+#include "format/csv_sniffer.h"
+#include "format/lines.h"
+#include "format/scan.h"
+#include "format/splitter.h"
+
+namespace millrace {
+namespace {
+
+using Stop = RowScan::Stop;
+
+// Goes through three stages: the lines above the table, which give the dialect; the first row, which gives the layout;
+// and the rows. It looks inside a row only as far as it must to know where the next one starts.
+class CsvSplitter : public Splitter {
+ public:
+  CsvSplitter(const ReadOptions& options, const Value& saved)
+      : options_(options),
+        guard_(options.max_record, saved["line"]),
+        lines_skipped_(saved["skipped"].uint64()),
+        dialect_{saved["delimiter"].text(), options.quote, saved["padded"].boolean()},
+        width_(saved["width"].uint64()) {
+    for (const Value& name : saved["header"].items()) header_.push_back(name.text());
+  }
+
+  size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
+    while (from < block.text.size() && block.records.size() < limit) {
+      const size_t start = from;
+      if (dialect_.delimiter.empty()) {
+        from = FindTable(block, from, at_end);
+        if (from == start && dialect_.delimiter.empty()) break;
+        continue;
+      }
+      if (layout_ == nullptr && (options_.header ? !header_.empty() : width_ > 0)) MakeLayout(block, from);
+      if (layout_ != nullptr && !guard_.is_mid_line()) from = SplitQuickly(block, from, limit);
+      if (from == start) from = SplitPlainly(block, from, at_end);
+      if (from == start) break;
+    }
+    block.layout = layout_;
+    return from;
+  }
+
+  Value Save() const override {
+    return Value::Object({{"line", guard_.Save()},
+                          {"skipped", lines_skipped_},
+                          {"delimiter", dialect_.delimiter},
+                          {"padded", dialect_.padded},
+                          {"width", width_},
+                          {"header", Value::Array({header_.begin(), header_.end()})}});
+  }
+
+ private:
+  // Skips one line, or settles the dialect and returns where the table starts, or needs more text.
+  size_t FindTable(const Block& block, size_t from, bool at_end) {
+    const std::string_view text = block.text.view();
+    const bool must_skip = lines_skipped_ < options_.skip_lines.value_or(0);
+    if (must_skip || IsLineEnd(text[from])) {
+      const size_t end = FindLineEnd(text, from);
+      if (must_skip && end < text.size()) ++lines_skipped_;
+      return NextLine(text, end);
+    }
+    if (!options_.rules.find_layout) {
+      dialect_.delimiter = options_.delimiter.empty() ? "," : options_.delimiter;
+      return from;
+    }
+    const bool is_short = text.size() - from <= kCsvSampleSize;
+    if (is_short && !at_end) return from;
+    try {
+      const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short, options_, notes_);
+      dialect_ = findings.dialect;
+      width_ = std::min(findings.width, kMostColumns);
+      return from + findings.start;
+    } catch (const Error& error) {
+      throw SplitError(from, error.what(), error.hint());
+    }
+  }
+
+  void MakeLayout(Block& block, size_t at) {
+    try {
+      layout_ = std::make_shared<CsvLayout>(options_, dialect_, header_, width_, notes_);
+    } catch (const Error& error) {
+      throw SplitError(at, error.what(), error.hint());
+    }
+    block.layout = layout_;
+    if (notes_.empty()) return;
+    LogInfo("{}: {}", block.file->name, Join({notes_.begin(), notes_.end()}, "; "));
+  }
+
+  // Takes the rows that the vector loop is sure of.
+  size_t SplitQuickly(Block& block, size_t base, size_t limit) {
+    const std::string_view text = block.text.view();
+    const size_t count = block.records.size();
+    const std::span<const uint32_t> ends = finder_.InCsv(text.substr(base), dialect_, limit - count);
+    block.records.resize(std::min(limit, count + ends.size()));
+    Block::Span* record = block.records.data() + count;
+    const Block::Span* const full = block.records.data() + block.records.size();
+    const char delimiter = dialect_.delimiter[0];
+    size_t from = base;
+    for (const uint32_t offset : ends) {
+      const size_t end = base + offset;
+      if (end - from > options_.max_record || record == full) break;
+      const bool may_be_empty = static_cast<uint8_t>(text[from]) <= ' ' || text[from] == delimiter;
+      // The LF of a CRLF goes as an empty line.
+      if (!may_be_empty || !IsSkipped({text.data() + from, end - from})) {
+        *record++ = {static_cast<uint32_t>(from), static_cast<uint32_t>(end)};
+      }
+      from = end + 1;
+    }
+    block.records.resize(record - block.records.data());
+    return from;
+  }
+
+  // Takes any one row, or returns `from` if that needs more text.
+  size_t SplitPlainly(Block& block, size_t from, bool at_end) {
+    const std::string_view text = block.text.view();
+    const bool is_header = options_.header && layout_ == nullptr;
+    const size_t start = from;
+    const std::optional<size_t> line_end = guard_.Take(block, from, at_end);
+    if (is_header && !block.flaws.empty()) FailHeader(block, start);
+    if (!line_end) return from;
+    if (IsSkipped(text.substr(from, *line_end - from))) return guard_.Leave(text, *line_end);
+
+    // Stopping at the first cell too many bounds how often a run of damaged rows is scanned again.
+    const bool counts_cells = layout_ != nullptr && !options_.rules.keep_ragged_rows;
+    const std::string_view rest = text.substr(from, options_.max_record + 1);
+    CsvDialect dialect = dialect_;
+    dialect.padded = dialect.padded || (is_header && options_.rules.find_layout);
+    const RowScan scan = ScanRow(rest, dialect, counts_cells ? width_ : kMostColumns, cells_);
+    const size_t end = from + scan.end;
+    const bool spans_lines = end > *line_end;
+    const size_t lookahead = scan.stop == Stop::kTextAfterQuote ? dialect_.delimiter.size() : 1;
+    const bool is_cut_off = spans_lines && scan.end + lookahead > rest.size();
+    const bool is_too_long = is_cut_off && rest.size() > options_.max_record;
+    if (is_cut_off && !is_too_long && !at_end) return from;
+
+    std::string damage = DamageOf(scan.stop, spans_lines, is_too_long, counts_cells);
+    if (damage.empty()) {
+      const size_t row_end = std::max(end, *line_end);
+      if (layout_ == nullptr) TakeFirstRow(block, from, row_end);
+      if (!is_header) block.records.push_back({static_cast<uint32_t>(from), static_cast<uint32_t>(row_end)});
+      return guard_.Leave(text, row_end);
+    }
+    // The quote may be a stray one, and the lines that it swallowed rows of their own. So only this line is lost.
+    block.Reject(from, *line_end, std::move(damage));
+    if (is_header) FailHeader(block, from);
+    if (options_.rules.bad_quote_fails_file) throw SplitError(from, Withdraw(block));
+    return guard_.Leave(text, *line_end);
+  }
+
+  // Why the row that was just scanned cannot be trusted to end where the scan did. Empty if it can.
+  std::string DamageOf(Stop stop, bool spans_lines, bool is_too_long, bool counts_cells) const {
+    constexpr std::string_view kAdvice = "; double a quote that is part of the text, or set quote: none";
+    if (is_too_long) {
+      return fmt::format("a quote is not closed within max_record, {}{}", FormatSize(options_.max_record), kAdvice);
+    }
+    if (stop == Stop::kOpenQuote) return fmt::format("a quote is never closed{}", kAdvice);
+    if (stop == Stop::kTextAfterQuote) {
+      return spans_lines ? fmt::format("a quote is not closed where a cell ends{}", kAdvice)
+                         : fmt::format("text follows the closing quote of cell {}{}", cells_.size(), kAdvice);
+    }
+    if (!spans_lines && layout_ != nullptr) return "";  // The parser counts its cells.
+    if (!counts_cells) return stop == Stop::kRowEnd ? "" : fmt::format("the row has over {} cells", kMostColumns);
+    if (stop == Stop::kRowEnd && cells_.size() == width_) return "";
+    return fmt::format("a quote runs past the end of the line, and the row that it makes does not have {} cells{}",
+                       width_, kAdvice);
+  }
+
+  void TakeFirstRow(Block& block, size_t from, size_t end) {
+    if (width_ == 0) width_ = cells_.size();
+    if (options_.header) {
+      CheckCharset(block, from, end);
+      for (const RawCell& cell : cells_) {
+        std::string& name = header_.emplace_back(cell.text);
+        if (cell.quoted) name.resize(Unescape(cell.text, *dialect_.quote, name.data()));
+      }
+    }
+    MakeLayout(block, from);
+  }
+
+  static void CheckCharset(const Block& block, size_t from, size_t end) {
+    const std::string_view header = block.text.view().substr(from, end - from);
+    if (!IsUtf8(header)) throw SplitError(from, "the header " + NotValidIn(block.file->charset));
+    if (header.find('\0') == std::string_view::npos) return;
+    throw SplitError(from, "the header holds a NUL byte", "set charset if the file is text, for instance to UTF-16LE");
+  }
+
+  // Takes back the record that was rejected last, and returns the reason.
+  static std::string Withdraw(Block& block) {
+    std::string reason = std::move(block.flaws.back().reason);
+    block.flaws.pop_back();
+    block.records.pop_back();
+    return reason;
+  }
+
+  [[noreturn]] static void FailHeader(Block& block, size_t at) {
+    const Block::Span span = block.records.back();
+    const std::string reason = Withdraw(block);
+    CheckCharset(block, span.begin, span.end);
+    throw SplitError(at, "cannot read the header: " + reason);
+  }
+
+  bool IsSkipped(std::string_view line) const {
+    return line.empty() || (options_.rules.find_layout && IsEmptyRow(line, dialect_.delimiter));
+  }
+
+  const ReadOptions options_;
+  LineGuard guard_;
+  uint64_t lines_skipped_;
+  CsvDialect dialect_;  // Without a delimiter until the table is found.
+  size_t width_;        // 0 until it is known.
+  std::vector<std::string> header_;
+  std::shared_ptr<const CsvLayout> layout_;
+  std::vector<std::string> notes_;
+  std::vector<RawCell> cells_;
+  LineEndFinder finder_;
+};
+
+}  // namespace
+
+std::unique_ptr<Splitter> MakeCsvSplitter(const ReadOptions& options, const Value& saved) {
+  return std::make_unique<CsvSplitter>(options, saved);
+}
+
+}  // namespace millrace

@@ -1,0 +1,169 @@
+#include "format/read_options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "format/charset.h"
+#include "format/splitter.h"
+
+namespace millrace {
+namespace {
+
+constexpr uint64_t kLargestRecord = 1 << 30;
+
+// Both are in the order of their enum.
+const std::vector<std::string_view> kFormatNames = {"csv", "json", "jsonl", "text", "bytes"};
+const std::vector<std::string_view> kTypeNames = {"string", "integer", "number", "boolean"};
+
+template <typename Enum>
+std::optional<Enum> Named(const std::vector<std::string_view>& names, std::string_view name) {
+  const auto found = std::ranges::find(names, AsciiLower(name));
+  return found != names.end() ? std::optional(static_cast<Enum>(found - names.begin())) : std::nullopt;
+}
+
+std::optional<InputFormat> FormatOfExtension(std::string_view name) {
+  const size_t dot = name.rfind('.');
+  const std::string extension = dot != std::string_view::npos ? AsciiLower(name.substr(dot + 1)) : "";
+  if (extension == "tsv" || extension == "tab" || extension == "psv") return InputFormat::kCsv;
+  if (extension == "ndjson") return InputFormat::kJsonLines;
+  if (extension == "txt" || extension == "log") return InputFormat::kText;
+  if (extension == "bin") return InputFormat::kBytes;
+  return Named<InputFormat>(kFormatNames, extension);
+}
+
+uint64_t SizeFrom(const Settings& settings, std::string_view name) {
+  const uint64_t size = settings.Size(name);
+  if (size == 0 || size > kLargestRecord) settings.Refuse(name, fmt::format("{} must be from 1 byte to 1GiB", name));
+  return size;
+}
+
+std::optional<char> QuoteFrom(const Settings& settings) {
+  const std::string quote = settings.Text("quote");
+  if (quote.empty() || EqualsIgnoringCase(quote, "none")) return std::nullopt;
+  if (quote.size() != 1 || Trim(quote).empty()) {
+    settings.Refuse("quote", "quote must be one visible ASCII character, or none");
+  }
+  return quote[0];
+}
+
+std::string DelimiterFrom(const Settings& settings, std::optional<char> quote) {
+  constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
+      {"tab", "\t"}, {"\\t", "\t"}, {"comma", ","}, {"semicolon", ";"}, {"pipe", "|"}, {"space", " "}};
+  std::string delimiter = settings.Text("delimiter");
+  for (const auto& [spelling, meaning] : kSpellings) {
+    if (EqualsIgnoringCase(delimiter, spelling)) delimiter = meaning;
+  }
+  if (delimiter.find_first_of("\r\n") != std::string::npos || (quote && delimiter.find(*quote) != std::string::npos)) {
+    settings.Refuse("delimiter", "the delimiter cannot hold a line end or the quote");
+  }
+  return delimiter;
+}
+
+std::vector<TypeRule> TypesFrom(const Settings& settings) {
+  std::vector<TypeRule> rules;
+  const ConfigNode types = settings.Node("types");
+  for (const ConfigNode& entry : types.children) {
+    const std::optional<ColumnType> type = Named<ColumnType>(kTypeNames, entry.text);
+    if (!type) {
+      settings.problems().Add(entry.place, fmt::format("there is no column type {}", Quoted(entry.text)),
+                              SuggestName(entry.text, kTypeNames));
+    } else if (!settings.Boolean("header") && ParseInteger(entry.key).value_or(-1) < 0) {
+      settings.problems().Add(entry.key_place, fmt::format("without a header no column is named {}", Quoted(entry.key)),
+                              "give its index, from 0");
+    } else {
+      rules.push_back({.column = entry.key, .type = *type});
+    }
+  }
+  return rules;
+}
+
+void RefuseUnless(InputFormat format, std::initializer_list<std::string_view> names, const Settings& settings) {
+  const std::string_view needed = kFormatNames[static_cast<size_t>(format)];
+  const std::string given = settings.Text("format");
+  if (given.empty() || given == needed) return;
+  for (const std::string_view name : names) {
+    if (settings.Has(name))
+      settings.Refuse(name, fmt::format("{} is for {}, but the format is {}", name, needed, given));
+  }
+}
+
+}  // namespace
+
+std::optional<InputFormat> InputFormatOf(const ReadOptions& options, std::string_view name) {
+  if (options.format) return options.format;
+  const std::optional<InputFormat> format = FormatOfExtension(name);
+  if (format && format != InputFormat::kText) return format;
+  // Tables and documents often come as .txt or .dat, and the options show which is meant.
+  if (!options.delimiter.empty() || !options.types.empty() || !options.header) return InputFormat::kCsv;
+  return options.path.empty() ? format : InputFormat::kJson;
+}
+
+const Spec& ReadSpec() {
+  static const Spec spec{
+      .name = "read",
+      .summary = "How a file is cut into records.",
+      .options =
+          {
+              {.name = "format",
+               .type = OptionType::kChoice,
+               .help = "By the file's extension when left out.",
+               .choices = kFormatNames},
+              {"charset", OptionType::kText,
+               "Any that ICU knows, such as windows-1252 or Shift_JIS. A byte-order mark overrides it.", "UTF-8"},
+              {"max_record", OptionType::kSize, "A larger record is rejected. At most 1GiB.", "64MiB"},
+              {"delimiter", OptionType::kText,
+               "CSV: what separates cells; one or more characters, or `tab`. Found from the file when left out."},
+              {"quote", OptionType::kText, "CSV: the character that encloses a cell, or `none`.", "\""},
+              {"header", OptionType::kBoolean, "CSV: whether the first row names the columns. If not, rows are arrays.",
+               "true"},
+              {"skip_lines", OptionType::kInteger,
+               "CSV: how many lines stand above the table. Found from the file when left out."},
+              {"types", OptionType::kMap,
+               "CSV: `integer`, `number`, `boolean` or `string` for a column, by name or by index from 0."},
+              {.name = "decimal_mark",
+               .type = OptionType::kChoice,
+               .help = "CSV: what starts the fraction in a `number` column.",
+               .fallback = "point",
+               .choices = {"point", "comma"}},
+              {"path", OptionType::kText,
+               "JSON: where the records are, such as `$.orders[*]`. When left out, the items of a top-level array, or "
+               "else the whole document."},
+              {"chunk_size", OptionType::kSize, "Bytes: the size of each record but the last.", "1MiB"},
+          },
+      .shorthand = "format",
+      .example = "read: {format: csv, delimiter: \";\", types: {order_id: integer, unit_price: number}}",
+  };
+  return spec;
+}
+
+ReadOptions ReadOptionsFrom(const Settings& settings) {
+  ReadOptions options;
+  options.format = Named<InputFormat>(kFormatNames, settings.Text("format"));
+  RefuseUnless(InputFormat::kCsv, {"delimiter", "quote", "header", "skip_lines", "types", "decimal_mark"}, settings);
+  RefuseUnless(InputFormat::kJson, {"path"}, settings);
+  RefuseUnless(InputFormat::kBytes, {"chunk_size"}, settings);
+
+  if (settings.Has("charset")) options.charset = settings.Text("charset");
+  if (!options.charset.empty() && !IsKnownCharset(options.charset)) {
+    settings.Refuse("charset", fmt::format("there is no charset {}", Quoted(options.charset)),
+                    "use a name such as UTF-8, UTF-16LE, windows-1252, ISO-8859-1 or Shift_JIS");
+  }
+  options.max_record = SizeFrom(settings, "max_record");
+  options.chunk_size = SizeFrom(settings, "chunk_size");
+
+  options.quote = QuoteFrom(settings);
+  options.delimiter = DelimiterFrom(settings, options.quote);
+  options.header = settings.Boolean("header");
+  if (settings.Has("skip_lines")) options.skip_lines = settings.Integer("skip_lines");
+  options.types = TypesFrom(settings);
+  options.decimal_mark = settings.Text("decimal_mark") == "comma" ? ',' : '.';
+
+  options.path = settings.Text("path");
+  const std::string obstacle = options.path.empty() ? "" : CheckStreamPath(options.path);
+  if (!obstacle.empty()) settings.Refuse("path", obstacle);
+  return options;
+}
+
+}  // namespace millrace

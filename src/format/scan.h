@@ -1,0 +1,47 @@
+#pragma once
+
+// The vector loops that find line ends and cells. All text here must be padded.
+//
+// For CSV they assume that a quote opens a cell, closes it or is doubled inside it. A row that breaks this is left to
+// ScanRow, which defines the right answer for every row.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "data/batch.h"
+#include "format/block.h"
+#include "format/csv_row.h"
+
+namespace millrace {
+
+// LF, CRLF and CR count as one each.
+size_t CountLineEnds(std::string_view text, bool follows_cr);
+
+// The offsets of CR and LF bytes from the start of a text: the first few hundred, or fewer if fewer are `wanted`.
+// A result lasts until the next call.
+class LineEndFinder {
+ public:
+  std::span<const uint32_t> InText(std::string_view text, size_t wanted);
+
+  // Those that end rows, up to the first row that has a line break in quotes or needs ScanRow.
+  std::span<const uint32_t> InCsv(std::string_view text, const CsvDialect& dialect, size_t wanted);
+
+ private:
+  static constexpr size_t kMost = 512;
+  uint32_t ends_[kMost + 64];  // The last 64 bytes that are looked at may all be line ends.
+};
+
+// What CutRows left to do, ascending.
+struct UncutRows {
+  std::vector<Row> escaped;    // Cut, but quotes inside cells are still doubled.
+  std::vector<Row> irregular;  // For ScanRow, be it only for the wrong count of cells.
+};
+
+// Cuts each of `rows` into one text cell for each column.
+void CutRows(const Block& block, std::span<const Row> rows, const CsvDialect& dialect, std::span<Cell* const> columns,
+             UncutRows& left);
+
+}  // namespace millrace
