@@ -12,9 +12,11 @@
 namespace millrace {
 namespace {
 
-// Whether a spreadsheet would run it. A number such as -5 starts like a formula, but is only ever a number.
+// Whether a spreadsheet would run it, if need be after trimming it. A number such as -5 starts like a formula, but is
+// only ever a number.
 bool IsFormula(std::string_view text) {
   constexpr std::string_view kStarts = "=+-@\t\r";
+  while (text.starts_with(' ') || text.starts_with('\n')) text.remove_prefix(1);
   return !text.empty() && kStarts.find(text[0]) != std::string_view::npos && !IsJsonNumber(text);
 }
 

@@ -61,6 +61,7 @@ TEST(CsvWriter, FormulasBecomeTextButNumbersStay) {
   const std::string_view records = R"([{"=a":"=1+\"x\"","b":"@x","c":-5,"d":"-5.5","e":"-5+1","f":"+1","g":"\t=1"}])";
   EXPECT_EQ(Written(records, {.format = OutputFormat::kCsv, .escape_formulas = true}),
             "\"'=a\",b,c,d,e,f,g\n\"'=1+\"\"x\"\"\",\"'@x\",-5,-5.5,\"'-5+1\",\"'+1\",\"'\t=1\"\n");
+  EXPECT_EQ(Written(R"([[" =1"," -5"]])", {.format = OutputFormat::kCsv, .escape_formulas = true}), "\"' =1\", -5\n");
   EXPECT_EQ(Written(R"([["=1"]])", kCsv), "=1\n");
 }
 
