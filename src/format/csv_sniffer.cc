@@ -136,7 +136,8 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector
   const auto is_above_table = [&](size_t i) {
     const SampleRow& row = rows[i];
     if (row.width() != width) return row.is_comment || row.filled < full;
-    if (row.is_comment && i + 1 < rows.size() && HeadsFigures(rows.subspan(i + 1))) return true;
+    const Rows uncommented(std::ranges::find_if_not(rows.subspan(i), is_comment), rows.end());
+    if (row.is_comment && !uncommented.empty() && HeadsFigures(uncommented)) return true;
     const bool lacks_only_first_name = row.filled == width - 1 && row.extent == width;
     return row.filled * 2 <= full && !lacks_only_first_name;
   };

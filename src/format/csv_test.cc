@@ -1,0 +1,315 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "base/text.h"
+#include "data/value.h"
+#include "format/csv_row.h"
+#include "format/kernel.h"
+#include "format/lines.h"
+#include "format/testing/read_all.h"
+
+namespace millrace {
+namespace {
+
+using namespace std::string_view_literals;
+using ::testing::HasSubstr;
+
+// An expected reject or failure is "!" or "!!" and any part of its message.
+struct Case {
+  std::string_view options;
+  std::string_view bytes;
+  std::vector<std::string_view> records;
+};
+
+ReadOptions CsvOptions(std::string_view more) { return OptionsOf("{format: csv, " + std::string(more) + "}"); }
+
+void Check(const Case& test, const ReadOptions::Rules& rules = {}) {
+  ReadOptions options = CsvOptions(test.options);
+  options.rules = rules;
+  ReadResult result = ReadAll(test.bytes, options);
+  for (size_t i = 0; i < std::min(result.records.size(), test.records.size()); ++i) {
+    std::string& record = result.records[i];
+    const size_t marks = test.records[i].find_first_not_of('!');
+    const bool fits = record.find(test.records[i].substr(marks)) != std::string::npos;
+    if (marks > 0 && record.find_first_not_of('!') == marks && fits) record = test.records[i];
+  }
+  EXPECT_EQ(result.Show(), Join(test.records, "\n")) << Printable(test.bytes);
+  ExpectSameHoweverRead(test.bytes, options);
+}
+
+constexpr std::string_view k12 = R"({"a":"1","b":"2"})";
+constexpr std::string_view k34 = R"({"a":"3","b":"4"})";
+
+TEST(Csv, ReadsQuotesAndLineEnds) {
+  const Case cases[] = {
+      {"", "", {}},
+      {"", "a,b", {}},
+      {"", "\xEF\xBB\xBF\"a\",\"b\"\r\n1,2\r3,4", {k12, k34}},
+      {"", "a,b\n\"x,\"\"y\"\"\",\"\"\n", {R"({"a":"x,\"y\"","b":""})"}},
+      {"", "\"a\nz\",b\n\"1\r\n\n2\",x\n", {R"({"a\nz":"1\r\n\n2","b":"x"})"}},
+      {"", "a,b\n3\" bore,8\"\"\n\"1\" ,\"2\"\t\n", {R"({"a":"3\" bore","b":"8\"\""})", k12}},
+      {"", "a\n\"\"\n\nx\n", {R"({"a":""})", R"({"a":"x"})"}},
+      {"header: false", "1,2\n3,4\n5\n", {R"(["1","2"])", R"(["3","4"])", "!has 1 cell instead of 2"}},
+      {"quote: none", "a,b\n\"1,2\"\n", {R"({"a":"\"1","b":"2\""})"}},
+      {"quote: \"'\"", "a,b\n'it''s, so',\"\n", {R"({"a":"it's, so","b":"\""})"}},
+      {"delimiter: '||'", "a||b\n\"x\ny\"||p|q\n1||2", {R"({"a":"x\ny","b":"p|q"})", k12}},
+      {"delimiter: §", "a§b\n1§2", {k12}},
+      {"delimiter: '\\t'", "a\tb\n\"1\"\t2\n\t4", {k12, R"({"a":"","b":"4"})"}},
+  };
+  for (const Case& test : cases) Check(test);
+}
+
+TEST(Csv, ADamagedRowCostsOnlyItsFirstLine) {
+  const Case cases[] = {
+      {"", "a,b\n1,2,x\n1,2\n3\n3,4\n", {"!has 3 cells instead of 2", k12, "!has 1 cell", k34}},
+      {"", "a,b\n\"x\"y,0\n1,2\n", {"!text follows the closing quote of cell 1", k12}},
+      {"", "a,b\n0,\"x\n1,2\n3,4\n", {"!a quote is never closed", k12, k34}},
+      {"", "a,b\n0,\"x\n1,2\n\"3\",4\n", {"!not closed where a cell ends", k12, k34}},
+      {"", "a,b\n\"x,0\n1,2\n5,6\"\n", {"!does not have 2 cells", k12, R"({"a":"5","b":"6\""})"}},
+      {"max_record: 9", "a,b\n0,\"x\n1,2\n3,4\n5,6\"\n", {"!within max_record", k12, k34, R"({"a":"5","b":"6\""})"}},
+      {"max_record: 9", "a,b\n0,123456789\n1,2\n", {"!raise max_record", k12}},
+      {"", "a,b\n\xE9,0\n1,2\n", {"!set charset", k12}},
+      {"", "\"a,b\n1,2\n", {"!!file:1 (byte 0): cannot read the header: a quote is never closed"}},
+      {"", "\n\xE9,b\n1,2\n", {"!!file:2 (byte 1): the header is not valid UTF-8; set charset"}},
+      {"", "a\0,\0b\0\n\0"sv, {"!!set charset"}},
+  };
+  for (const Case& test : cases) Check(test);
+}
+
+TEST(Csv, FilesAsPeopleSaveThemReadLikeACleanOne) {
+  const std::string_view files[] = {
+      "a;b\n1;2\n3;4\n",
+      "a\tb\n1\t2\n3\t4\n",
+      "\"a\"|\"b\"\n\"1\"|\"2\"\n3|4\n",
+      "sep=:\na:b\n1:2\n3:4\n",
+      "\"sep=;\"\r\na;b\r\n1;2\r\n3;4\r\n",
+      "\n\na,b\n\n1,2\n  \n,\n3,4\n,\n\n",
+      " a ,b\xC2\xA0\n1,2\n3,4\n",
+      "a, \"b\"\n1,2\n3,4\n",
+      "a, b\n1, \"2\"\n3, 4\n",
+      "a | b\n1 | 2\n3 | 4\n",
+      "a,b,\n1,2,\n3,4,\n",
+      "a,b,\n1,2\n3,4\n",
+      "a,b\n1,2,\n3,4,\n",
+      "Sales\na,b\n1,2\n3,4\n",
+      "Sales, May\na;b\n1;2\n3;4\n",
+      "Sales,\n,\na,b\n1,2\n3,4\n",
+      "\"Sales\" for May\nby region\n\na,b\n1,2\n3,4\n",
+      "# Exported: May 1, 2025\n# Source: mill\na,b\n1,2\n3,4\n",
+  };
+  for (const std::string_view file : files) Check({"", file, {k12, k34}});
+}
+
+TEST(Csv, WhatIsAmbiguousIsSaid) {
+  constexpr std::string_view kPeople = R"({"name":"Ada","city":"Rome"})";
+  const Case cases[] = {
+      {"", "a;b,c\n1;2,3\n", {"!!set delimiter"}},
+      {"header: false", "1,5;2,5\n3,5;4,5\n", {"!!set delimiter"}},
+      {"", "a;b\n1,5;2,5\n", {R"({"a":"1,5","b":"2,5"})"}},
+      {"", "a,b\n1,x|y\n2,p|q\n", {R"({"a":"1","b":"x|y"})", R"({"a":"2","b":"p|q"})"}},
+      {"", "price\n1,5\n2,5\n", {"!set delimiter", "!set delimiter"}},
+      {"", "People\nname,city\nAda,Rome\n", {"!skip_lines", "!skip_lines"}},
+      {"", "People\nname;city\nAda;Rome\n", {"!!skip_lines"}},
+      {"", "People,\nname,city\nAda,Rome\n", {"!!skip_lines"}},
+      {"skip_lines: 1", "People,\nname,city\nAda,Rome\n", {kPeople}},
+      {"types: {city: string}", "People,\nname,city\nAda,Rome\n", {kPeople}},
+      {"", "People\n\nname,city\nAda,Rome\n", {kPeople}},
+      {"skip_lines: 0", "x,\nAda,Rome\n", {R"({"x":"Ada","column_2":"Rome"})"}},
+      {"", "a,b\nx,y,z\np,q,r\n", {"!has 3 cells", "!has 3 cells"}},
+      {"", "#,b\n1,2\n", {R"({"#":"1","b":"2"})"}},
+      {"", ",b\n1,2\n", {R"({"column_1":"1","b":"2"})"}},
+      {"", "a,a,a_2,a\n1,2,3,4\n", {R"({"a":"1","a_3":"2","a_2":"3","a_4":"4"})"}},
+      {"", "a,b,\n1,2,\n3,4,x\n", {k12, R"({"a":"3","b":"4","column_3":"x"})"}},
+      {"", "a,b\n1,2,\n3,4\n", {"!has 3 cells", k34}},
+      {"", "a, b\n1, 2\n3,4\n", {R"({"a":"1","b":" 2"})", k34}},
+      {"", "'a','b'\n'1','2'\n", {"!!set quote"}},
+  };
+  for (const Case& test : cases) Check(test);
+}
+
+TEST(Csv, TypesFindTheirColumns) {
+  const Case cases[] = {
+      {"types: {unit_price: number}", "Unit Price \n1.50\n", {R"({"unit_price":1.50})"}},
+      {"types: {a: integer}", "A,a\n1,2\n", {R"({"A":"1","a":2})"}},
+      {"types: {1: integer}", "a,b\n1,2\n", {R"({"a":"1","b":2})"}},
+      {"types: {1: integer}", "1,b\n1,2\n", {R"({"1":1,"b":"2"})"}},
+      {"header: false, types: {0: boolean}", "true,1\nx,1\n", {R"([true,"1"])", "!column 0: \"x\""}},
+      {"types: {quantty: integer}", "quantity\n1\n", {"!!did you mean \"quantity\""}},
+      {"types: {2: integer}", "a,b\n1,2\n", {"!!rows end at index 1"}},
+      {"types: {a: integer, b: integer}", "a,b\nx,y\n", {"!column a: \"x\" is not an integer"}},
+      {"types: {a: number}, decimal_mark: comma",
+       "a;b\n-1,50;\n1.5;\n",
+       {R"({"a":-1.50,"b":""})", "!decimal_mark: point"}},
+  };
+  for (const Case& test : cases) Check(test);
+}
+
+// The JSON of a typed cell, or "!" and the reason.
+std::string Converted(std::string_view type, std::string_view cell, const ReadOptions::Rules& rules = {}) {
+  ReadOptions options = CsvOptions("header: false, delimiter: ';', types: {1: " + std::string(type) + "}");
+  options.types[0].index = 1;
+  options.rules = rules;
+  const std::string record = ReadAll("x;" + std::string(cell), options).Show();
+  return record.starts_with('!') ? record : Value::Parse(record).items().at(1).ToJson();
+}
+
+TEST(Csv, ConvertsCells) {
+  const std::string_view good[][3] = {
+      {"integer", "0", "0"},
+      {"integer", "-0", "0"},
+      {"integer", " +007 ", "7"},
+      {"integer", "\"-12\"", "-12"},
+      {"integer", "", "null"},
+      {"integer", "1234567890123456", "1234567890123456"},
+      {"integer", "-9223372036854775808", "-9223372036854775808"},
+      {"number", "120.50", "120.50"},
+      {"number", "-00.5", "-0.5"},
+      {"number", ".5", "0.5"},
+      {"number", "5.", "5"},
+      {"number", "+8.212E+01", "8.212E+01"},
+      {"number", "12345678901234567890.12345678901234567890", "12345678901234567890.12345678901234567890"},
+      {"number", " ", "null"},
+      {"boolean", "false", "false"},
+      {"boolean", " TRUE", "true"},
+      {"boolean", "No", "false"},
+      {"boolean", "1", "true"},
+      {"string", "", "\"\""},
+  };
+  for (const auto& [type, cell, json] : good) EXPECT_EQ(Converted(type, cell), json) << cell;
+
+  const std::string_view bad[][3] = {
+      {"integer", "12x", "column 1: \"12x\" is not an integer"},
+      {"integer", "-", "not an integer"},
+      {"integer", "1º", "not an integer"},
+      {"integer", "12.0", "the type number"},
+      {"integer", "9223372036854775808", "too large"},
+      {"number", "1,234", "decimal_mark: comma"},
+      {"number", ".", "not a number"},
+      {"number", "1.2.3", "not a number"},
+      {"number", "1e", "not a number"},
+      {"number", "NaN", "not a number"},
+      {"boolean", "truer", "not a boolean"},
+      {"boolean", "fals", "not a boolean"},
+  };
+  for (const auto& [type, cell, reason] : bad) EXPECT_THAT(Converted(type, cell), HasSubstr(std::string(reason)));
+}
+
+constexpr ReadOptions::Rules kLenient{
+    .find_layout = false, .keep_ragged_rows = true, .keep_unconverted = true, .bad_quote_fails_file = true};
+
+TEST(Csv, KeepsToADialectsRules) {
+  const Case cases[] = {
+      {"", "a,b\n1\n\n1,2,3\n,\n \n", {R"({"a":"1"})", k12, R"({"a":"","b":""})", R"({"a":" "})"}},
+      {"", "a;b\n1;2\n", {R"({"a;b":"1;2"})"}},
+      {"", "a, b,a\n1,2,3\n4,5\n", {R"({"a":"3"," b":"2"})", R"({"a":"4"," b":"5"})"}},
+      {"header: false", "1\n1,\"2\n\",3\n4,5\n", {R"(["1"])", R"(["1","2\n","3"])", R"(["4","5"])"}},
+      {"types: {A: integer, z: number}",
+       "a,b\n 7 ,2\nx\n,2",
+       {R"({"a":7,"b":"2"})", R"({"a":"x"})", R"({"a":"","b":"2"})"}},
+      {"", "a,b\n1,2\n3,\"x\"y\n3,4\n", {k12, "!!file:3 (byte 8): text follows the closing quote"}},
+      {"", "a,b\n1,2\n3,\"x\n3,4\n", {k12, "!!never closed"}},
+      {"", "a,,b\n1,2,3\n", {"!!column 2 has no name"}},
+  };
+  for (const Case& test : cases) Check(test, kLenient);
+
+  ReadOptions::Rules arrays = kLenient;
+  arrays.array_rows = true;
+  Check({"", "a,a\n1\n1,2,3\n", {R"(["1"])", R"(["1","2","3"])"}}, arrays);
+
+  const std::string_view numbers[][2] = {
+      {"4.50", "4.50"},         {".5", "0.5"},
+      {"1e3", "1E+3"},          {"0.0000001", "1E-7"},
+      {"0.000001", "0.000001"}, {"-0.0", "0.0"},
+      {"1.5e1", "15"},          {"12.5E-3", "0.0125"},
+      {"120e1", "1.20E+3"},     {"1e9999999999", "\"1e9999999999\""},
+  };
+  for (const auto& [cell, json] : numbers) EXPECT_EQ(Converted("number", cell, kLenient), json);
+  EXPECT_EQ(Converted("boolean", "yes", kLenient), "\"yes\"");
+}
+
+// The whole file at once, with nothing but ScanRow and the rule for damaged rows. A reject is "!" and its text.
+std::vector<std::string> ReadPlainly(std::string_view text, size_t width, size_t max_record) {
+  const CsvDialect dialect{",", '"'};
+  std::vector<std::string> records;
+  std::vector<RawCell> cells;
+  for (size_t end = 0; !text.empty(); text.remove_prefix(NextLine(text, end))) {
+    end = FindLineEnd(text);
+    if (end == 0) continue;
+    const RowScan scan = ScanRow(text, dialect, kMostColumns, cells);
+    if (scan.stop != RowScan::Stop::kRowEnd || cells.size() != width || scan.end > max_record) {
+      records.push_back("!" + std::string(text.substr(0, std::min(end, max_record))));
+      continue;
+    }
+    Value row;
+    for (const RawCell& cell : cells)
+      row.Append(cell.quoted ? ReplaceAll(cell.text, "\"\"", "\"") : std::string(cell.text));
+    records.push_back(row.ToJson());
+    end = scan.end;
+  }
+  return records;
+}
+
+// Sound rows whose quotes and delimiters fall anywhere in a vector, with a few bytes then overwritten.
+std::string RandomCsv(std::mt19937& random, size_t width, size_t rows) {
+  const auto pick = [&](std::initializer_list<std::string_view> from) { return from.begin()[random() % from.size()]; };
+  std::string text;
+  for (size_t cell = 1; cell <= rows * width; ++cell) {
+    const bool quoted = random() % 3 == 0;
+    text += quoted ? "\"" : "";
+    for (size_t parts = random() % 3; parts > 0; --parts) {
+      text.append(random() % 4 == 0 ? random() % 60 : 1, 'x');
+      if (quoted) text += random() % 8 == 0 ? pick({"\n", "\r\n"}) : pick({",", "\"\"", ""});
+    }
+    text += quoted ? "\"" : "";
+    text += cell % width != 0 ? "," : pick({"\n", "\n", "\r\n", "\r"});
+  }
+  for (size_t damage = random() % rows; damage > 0; --damage)
+    text[random() % text.size()] = "\"\"\",\n x"[random() % 7];
+  return text.substr(0, text.size() - random() % 2);
+}
+
+TEST(Csv, VectorLoopsAgreeWithThePlainParser) {
+  const std::vector<std::string_view> kernels = SupportedKernels();
+  for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
+    std::mt19937 random(seed);
+    const size_t width = 1 + seed % 5;
+    const bool at_every_cut = seed % 8 == 0;
+    const std::string text = "x" + std::string(width - 1, ',') + "\n" + RandomCsv(random, width, at_every_cut ? 5 : 30);
+    ReadOptions options = CsvOptions(seed % 3 == 0 ? "header: false, max_record: 70" : "header: false");
+    options.rules.find_layout = false;
+    const std::vector<std::string> expected = ReadPlainly(text, width, options.max_record);
+    for (auto kernel = kernels.rbegin(); kernel != kernels.rend(); ++kernel) {
+      SelectKernel(*kernel);
+      ReadResult result = ReadAll(text, options, {.limits = {.bytes = 1 + random() % 2000}});
+      for (size_t i = 0; i < result.sources.size(); ++i) {
+        if (result.records[i].starts_with('!')) result.records[i] = "!" + result.sources[i].raw;
+      }
+      EXPECT_EQ(result.records, expected) << *kernel << ", seed " << seed;
+    }
+    if (at_every_cut) ExpectSameHoweverRead(text, options);
+  }
+}
+
+TEST(Csv, WhatWasFoundAtTheTopHoldsBeyondTheSample) {
+  std::string text = "Title\n\na; b\n";
+  const std::string cell(1000, 'x');
+  for (int row = 0; row < 2500; ++row) text += row == 80 ? "1; \"never closed\n" : "1; " + cell + ";\n";
+  text += "1; 2; 3\n3; 4;";
+  const ReadOptions options = CsvOptions("");
+  const ReadResult result = ReadAll(text, options);
+  ASSERT_EQ(result.records.size(), 2502U);
+  EXPECT_THAT(result.records[80], HasSubstr("never closed"));
+  EXPECT_EQ(result.records[81], R"({"a":"1","b":")" + cell + "\"}");
+  EXPECT_THAT(result.records[2500], HasSubstr("\"3\" stands past the last column"));
+  EXPECT_EQ(result.records[2501], k34);
+  EXPECT_EQ(result.sources[2501].line, 2505U);
+  for (const bool restart : {false, true}) {
+    const ReadPlan plan{.limits = {.bytes = 30'000, .multiple = 7}, .read_size = 5000, .restart = restart};
+    EXPECT_TRUE(ReadAll(text, options, plan).Show(true) == result.Show(true));
+    EXPECT_TRUE(ReadAll(text, CsvOptions("charset: ISO-8859-1"), plan).Show(true) == result.Show(true));
+  }
+}
+
+}  // namespace
+}  // namespace millrace
