@@ -62,8 +62,10 @@ class Canonicalizer {
     const std::string_view token = value.raw_json_token();
     if (token.empty()) FailHere("a value is missing");
     if (token[0] == '"') {
-      if (CopyPlainString(token.data() + 1)) {
-        Checked(value.get_raw_json_string());  // Left unconsumed, it could be skipped as if it were a key.
+      if (*SkipPlainText(token.data() + 1) == '"') {
+        // Left unconsumed, it could be skipped as if it were a key. This reads the quote that the copy may overwrite.
+        Checked(value.get_raw_json_string());
+        CopyPlainString(token.data() + 1);
       } else {
         WriteString(token.data(), value.get_string());
       }
