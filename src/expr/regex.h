@@ -12,8 +12,8 @@ namespace millrace {
 
 // A regular expression over UTF-8, in the syntax that Perl and Java share. Cheap to copy, and thread-safe.
 //
-// Matching has a limit on its work. Past it, every method throws Fault::kBadRecord. Bytes that are not UTF-8 match
-// nothing.
+// Matching has a limit on its work. Past it, every method throws Fault::kBadRecord. A text that is not UTF-8 has
+// no match.
 class Regex {
  public:
   // The whole match, then each group, as views of the text. A group that took no part has no data().
