@@ -1,6 +1,7 @@
 """Calls a Storage through the program storage-driver."""
 
 import json
+import os
 import select
 import subprocess
 import tempfile
@@ -14,6 +15,11 @@ Entry = namedtuple("Entry", "name kind size modified identity version")
 ALL = 2**62
 
 
+def without_logins(home):
+    """Variables that hide the keys and the agent of whoever runs the tests."""
+    return {"HOME": str(home), "SSH_AUTH_SOCK": ""}
+
+
 class Fault(Exception):
     """Reads as "kind: message". After a failed read, `partial` holds the bytes that came first."""
 
@@ -25,13 +31,14 @@ class Driver:
 
     def __init__(self, scratch, uri, connection, env=None):
         self.scratch = Path(tempfile.mkdtemp(dir=scratch))
+        env = os.environ | without_logins(self.scratch) | (env or {})
         with open(self.scratch / "log", "wb") as log:
             self.process = subprocess.Popen([PROGRAM.with_name("storage-driver"), uri, json.dumps(connection)], env=env,
                                             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
 
     def kill(self):
-        self.process.kill()
-        self.process.communicate()
+        with self.process:
+            self.process.kill()
 
     @property
     def log(self):

@@ -12,6 +12,7 @@ from storage_driver import Fault
 MB = 1 << 20
 BIG = random.Random(1).randbytes(24 * MB + 17)  # More than any read-ahead and socket buffer together.
 MEDIUM = BIG[:3 * MB + 5]
+CUTS = 8  # How many places in a conversation are tried.
 
 ODD_NAMES = ["sp ace é 日.csv", " leading", "-rf", "a+b=c&d", "100%", "%2e%2e%2fup", "%41", "it's;$(touch x)`y`", "a#b",
              "what?", "*", "[a]", 'quo"te', "<a>|b", "a:b", "back\\slash", "..\\up", "~", "a -> b", "tab\there",
@@ -149,7 +150,7 @@ def test_an_append_that_cannot_be_done_is_refused(site):
     storage = site.driver()
     with fault("denied", "append"):
         storage.call("append_at", "out", storage.local(b"two\n"), 4)
-    assert site.get("out") == b"one\n"
+    assert site.names() == ["out"] and site.get("out") == b"one\n"
 
 
 @on_servers()
@@ -215,7 +216,8 @@ def test_a_time_can_be_set(site):
 def test_a_name_is_only_ever_a_name(site):
     site.put("keep", b"keep")
     storage = site.driver(retries=0)
-    possible = [name for name in ODD_NAMES if not set(name) & set(site.server.bad_characters)]
+    names = [name for name in ODD_NAMES if not set(name) & set(site.server.respelled_characters)]
+    possible = [name for name in names if not any(bad in name for bad in site.server.bad_characters)]
     for name in possible:
         site.put(f"in/{name}", name.encode())
     assert sorted(storage.list("in")) == sorted(possible)
@@ -225,7 +227,7 @@ def test_a_name_is_only_ever_a_name(site):
         storage.call("put_whole", f"in/{name}", storage.local(b"new"), "token")
         assert (site.get(f"done/{name}"), site.get(f"in/{name}")) == (name.encode(), b"new")
         storage.call("remove", f"in/{name}")
-    for name in set(ODD_NAMES) - set(possible):
+    for name in set(names) - set(possible):
         with pytest.raises(Fault):
             storage.call("create", f"in/{name}", storage.local(b"new"))
     assert site.names() == sorted(["keep", *(f"done/{name}" for name in possible)])
@@ -292,6 +294,24 @@ def test_retries_run_out_and_the_storage_recovers(site):
     assert "retry 2 of 2 in 20" in storage.log
     site.link.refusing = False
     assert storage.stat("file").size == 1
+
+
+@on_servers(remote=True)
+def test_a_cut_is_never_taken_for_a_refusal_or_for_a_missing_file(site):
+    site.put("file", b"content")
+
+    def look():
+        storage = site.driver()
+        assert list(storage.list()) == ["file"]
+        assert storage.download("file") == b"content"
+        storage.kill()
+
+    look()
+    replies = site.link.passed["down"]
+    for part in range(CUTS):
+        site.link.cut_after(replies * part // CUTS)
+        look()
+    assert site.link.faults >= CUTS - 1
 
 
 @on_servers(remote=True)

@@ -1,1 +1,5 @@
-millrace_layer(storage USES config net)
+millrace_layer(storage USES config net PACKAGES libcurl libssh)
+
+pkg_check_modules(smbclient REQUIRED IMPORTED_TARGET smbclient)
+add_executable(millrace-smb smb/smb_main.cc)
+target_link_libraries(millrace-smb PRIVATE storage PkgConfig::smbclient)

@@ -1,7 +1,9 @@
 #include "storage/descriptor.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 
 #include "base/error.h"
@@ -10,6 +12,13 @@ namespace millrace {
 
 Descriptor::~Descriptor() {
   if (fd_ >= 0) close(fd_);
+}
+
+std::pair<Descriptor, Descriptor> SocketPair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw SystemError(errno, "make", "a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 size_t ReadSome(int fd, std::span<char> into, std::string_view what) {

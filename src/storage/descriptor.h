@@ -25,6 +25,9 @@ class Descriptor {
   int fd_;
 };
 
+// Two connected stream sockets.
+std::pair<Descriptor, Descriptor> SocketPair();
+
 // Both ride out interruptions, and name `what` in their errors.
 size_t ReadSome(int fd, std::span<char> into, std::string_view what);
 void WriteAll(int fd, std::string_view bytes, std::string_view what);

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "storage/path.h"
 #include "storage/remote/protocol.h"
+#include "storage/sftp/sftp.h"
+#include "storage/smb/smb.h"
 #include "storage/uri.h"
 
 namespace millrace {
@@ -17,7 +19,8 @@ constexpr int64_t kMostConnections = 64;
 
 const std::vector<Protocol>& Protocols() {
   static const std::vector<Protocol> protocols{
-      // One line for each scheme.
+      SftpProtocol(),
+      SmbProtocol(),
   };
   return protocols;
 }

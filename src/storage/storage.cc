@@ -16,7 +16,7 @@ void Storage::PutWhole(Storage& source, const std::string& from, const std::stri
   const std::string folder = ParentOf(to);
   const std::string partial = JoinPath(folder, ".millrace-" + token + ".part");
   WriteAt(source, from, partial, 0);
-  MILLRACE_CHECK(Rename(partial, to));
+  if (!Rename(partial, to)) throw Error(Fault::kDenied, "cannot write " + Uri(to) + ": files cannot be renamed there");
   SyncFolder(folder);
 }
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -48,7 +48,8 @@ class Server:
     resumes_uploads = True  # A broken upload goes on where it was.
     has_folders = True  # A folder exists apart from its files.
     sets_times = True
-    bad_characters = ""  # Those that it cannot have in a name.
+    bad_characters: Iterable[str] = ""  # Those, or runs of them, that it cannot have in a name.
+    respelled_characters = ""  # Those that it shows as others.
 
     def __init__(self) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="millrace-server-"))

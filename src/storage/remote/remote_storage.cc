@@ -6,25 +6,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "storage/memory_input.h"
 #include "storage/path.h"
 #include "storage/remote/resuming_input.h"
 
 namespace millrace {
 namespace {
-
-class MemoryInput final : public InputStream {
- public:
-  explicit MemoryInput(std::string_view bytes) : bytes_(bytes) {}
-
-  size_t Read(std::span<char> into) override {
-    const size_t count = bytes_.copy(into.data(), into.size());
-    bytes_.remove_prefix(count);
-    return count;
-  }
-
- private:
-  std::string_view bytes_;
-};
 
 // Holds a source to the length that was promised to the server.
 class ExactInput final : public InputStream {
