@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import select
 import subprocess
 import tempfile
@@ -9,10 +10,16 @@ from collections import namedtuple
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+import pytest
+
 from harness import PROGRAM
 
 Entry = namedtuple("Entry", "name kind size modified identity version")
 ALL = 2**62
+
+MB = 1 << 20
+BIG = random.Random(1).randbytes(24 * MB + 17)  # More than any read-ahead and socket buffer together.
+MEDIUM = BIG[:3 * MB + 5]
 
 
 def without_logins(home):
@@ -24,6 +31,15 @@ class Fault(Exception):
     """Reads as "kind: message". After a failed read, `partial` holds the bytes that came first."""
 
     partial = b""
+
+
+def fault(kind, text=""):
+    return pytest.raises(Fault, match=f"(?s)^{kind}: .*{text}")
+
+
+def same(got, expected):
+    """Compares without having pytest print megabytes."""
+    return got == expected
 
 
 class Driver:

@@ -1,31 +1,18 @@
 """What src/storage/storage.h promises, held against every storage on its real server."""
 
-import random
 import time
 
 import pytest
 
 from harness import wait_until
 from servers.fixtures import on_servers
-from storage_driver import Fault
+from storage_driver import BIG, MB, MEDIUM, Fault, fault, same
 
-MB = 1 << 20
-BIG = random.Random(1).randbytes(24 * MB + 17)  # More than any read-ahead and socket buffer together.
-MEDIUM = BIG[:3 * MB + 5]
 CUTS = 8  # How many places in a conversation are tried.
 
 ODD_NAMES = ["sp ace é 日.csv", " leading", "-rf", "a+b=c&d", "100%", "%2e%2e%2fup", "%41", "it's;$(touch x)`y`", "a#b",
              "what?", "*", "[a]", 'quo"te', "<a>|b", "a:b", "back\\slash", "..\\up", "~", "a -> b", "tab\there",
              "two\r\nDELE keep"]
-
-
-def fault(kind, text=""):
-    return pytest.raises(Fault, match=f"(?s)^{kind}: .*{text}")
-
-
-def same(got, expected):
-    """Compares without having pytest print megabytes."""
-    return got == expected
 
 
 # Looking and reading

@@ -80,7 +80,7 @@ void Configure(ssh_session session, const SshLogin& login, const SshOptions& opt
   set(SSH_OPTIONS_NODELAY, &no_delay);
   set(SSH_OPTIONS_TIMEOUT, &timeout.tv_sec);
   set(SSH_OPTIONS_TIMEOUT_USEC, &timeout.tv_usec);
-  set_path(SSH_OPTIONS_SSH_DIR, options.ssh_folder);
+  set(SSH_OPTIONS_SSH_DIR, options.ssh_folder.c_str());
   set_path(SSH_OPTIONS_KNOWNHOSTS, login.host_keys.empty() ? options.known_hosts : "/dev/null");
   if (!login.host_keys.empty()) set_path(SSH_OPTIONS_GLOBAL_KNOWNHOSTS, "/dev/null");
   for (const auto& [option, current, legacy] : kAlgorithms) {

@@ -54,7 +54,7 @@ Descriptor ConnectThroughProxy(const SshLogin& server, const SshOptions& options
     long socks_error = 0;
     curl_easy_getinfo(curl.handle(), CURLINFO_HTTP_CONNECTCODE, &status);
     curl_easy_getinfo(curl.handle(), CURLINFO_PROXY_ERROR, &socks_error);
-    const bool refused = status == 403 || status == 407 || socks_error == CURLPX_USER_REJECTED ||
+    const bool refused = status == 401 || status == 403 || status == 407 || socks_error == CURLPX_USER_REJECTED ||
                          socks_error == CURLPX_NO_AUTH || socks_error == CURLPX_REPLY_NOT_ALLOWED;
     throw Reason(refused ? Fault::kDenied : Fault::kUnavailable,
                  curl.Failure(code, "get through the proxy " + address).what(), "check connection.proxy");

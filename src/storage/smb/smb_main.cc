@@ -9,6 +9,7 @@
 
 #include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <thread>
 
@@ -70,7 +71,8 @@ Attributes ToAttributes(const struct stat& status) {
 class Bridge {
  public:
   explicit Bridge(Login login) : login_(std::move(login)), smb_(smbc_new_context()) {
-    MILLRACE_CHECK(smb_ != nullptr);
+    stdout = open_memstream(&printed_, &printed_size_);
+    MILLRACE_CHECK(smb_ != nullptr && stdout != nullptr);
     smbc_setLogCallback(smb_, nullptr, [](void*, int, const char*) {});
     smbc_setOptionUserData(smb_, &login_);
     smbc_setFunctionAuthDataWithContext(smb_, GiveLogin);
@@ -86,9 +88,11 @@ class Bridge {
     Outcome outcome{Status::kOk};
     try {
       Serve(request, reply);
+      if (login_.encrypt && FailedToEncrypt()) throw Outcome{Status::kUnsupported, "it cannot encrypt"};
       if (!reply.empty()) return;
     } catch (const Outcome& thrown) {
       outcome = thrown;
+      reply.Clear();
     }
     PacketWriter(reply, Type::kStatus, request.id()).Add(static_cast<uint32_t>(outcome.status)).Add(outcome.message);
   }
@@ -100,6 +104,13 @@ class Bridge {
     if (!login.domain.empty()) std::snprintf(domain, domain_size, "%s", login.domain.c_str());
     std::snprintf(user, user_size, "%s", login.user.empty() ? "guest" : login.user.c_str());
     std::snprintf(password, password_size, "%s", login.password.c_str());
+  }
+
+  // Where it cannot encrypt, libsmbclient 4.17 prints a line and goes on in the clear. It connects only for a request
+  // that names a path, so no content has passed by then.
+  bool FailedToEncrypt() const {
+    std::fflush(stdout);
+    return std::string_view(printed_, printed_size_).find("Encryption required") != std::string_view::npos;
   }
 
   // A backslash would start another part of the path, a colon names a stream, and the rest are wildcards.
@@ -236,6 +247,8 @@ class Bridge {
   SMBCFILE* open_ = nullptr;
   bool is_folder_ = false;
   Buffer piece_;
+  char* printed_ = nullptr;  // By libsmbclient.
+  size_t printed_size_ = 0;
 };
 
 // If millrace is killed, writes that it had asked for must not land after its successor has looked at the file.
