@@ -7,6 +7,7 @@
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -42,6 +43,22 @@ bool IsStateful(UConverterType type) {
                                            UCNV_UTF32_BigEndian,
                                            UCNV_UTF32_LittleEndian};
   return std::ranges::count(kStateless, type) == 0;
+}
+
+// The common case on its own: appends the ASCII at the start of `units`, and returns how much that is.
+size_t AppendAscii(std::span<const char16_t> units, const int32_t* starts, Buffer& text, Buffer& widths) {
+  char* const bytes = text.Room(units.size());
+  char* const sizes = widths.Room(units.size());
+  size_t count = 0;
+  for (; count < units.size() && units[count] < 0x80; ++count) {
+    const auto width = static_cast<uint32_t>(starts[count + 1] - starts[count]);
+    if (width > UINT8_MAX) break;
+    bytes[count] = static_cast<char>(units[count]);
+    sizes[count] = static_cast<char>(width);
+  }
+  text.Extend(count);
+  widths.Extend(count);
+  return count;
 }
 
 }  // namespace
@@ -92,6 +109,10 @@ void Transcoder::Decode(std::string_view bytes, bool at_end, Buffer& text, Buffe
   // A character stands for the bytes up to the start of the next.
   int32_t counted = 0;
   for (size_t i = 0; i < count; ++i) {
+    if (lead_ == 0 && unassigned_ == 0 && counted == starts_[i]) {
+      i += AppendAscii({&units_[i], count - i - 1}, &starts_[i], text, widths);
+      counted = starts_[i];
+    }
     const int32_t next = std::max(starts_[i + 1], counted);
     const char16_t unit = units_[i];
     if (lead_ != 0 && !U16_IS_TRAIL(unit)) Append(std::exchange(lead_, 0), text, widths);

@@ -13,24 +13,26 @@ namespace {
 
 // The quick checks pass only cells that Convert would leave as they are. They read past the end of a cell.
 
-// How many digits stand at `at`, counting no further than 16.
-size_t CountDigits(const char* at) {
-  const auto in_word = [](const char* start) -> size_t {
-    const uint64_t values = LoadWord(start) ^ (kEveryByte * '0');
-    const uint64_t above_nine = ((values + kEveryByte * (0x80 - 10)) | values) & (kEveryByte * 0x80);
-    return std::countr_zero(above_nine) / 8;
-  };
-  const size_t count = in_word(at);
-  return count < 8 ? count : 8 + in_word(at + 8);
+// The top bit of each byte that is no digit. Only the first mark is sure, since a byte can carry into the next.
+inline uint64_t NonDigits(uint64_t word) {
+  const uint64_t values = word ^ (kEveryByte * '0');
+  return ((values + kEveryByte * (0x80 - 10)) | values) & (kEveryByte * 0x80);
 }
 
-bool IsPlainInteger(const Cell& cell) {
+// How many digits stand at `at`, counting no further than 16.
+inline size_t CountDigits(const char* at) {
+  const uint64_t first = NonDigits(LoadWord(at));
+  if (first != 0) [[likely]] return std::countr_zero(first) / 8;
+  return 8 + std::countr_zero(NonDigits(LoadWord(at + 8))) / 8;
+}
+
+inline bool IsPlainInteger(const Cell& cell) {
   const size_t sign = cell.data[0] == '-' ? 1 : 0;
   return cell.size > sign && CountDigits(cell.data + sign) >= cell.size - sign &&
          (cell.data[sign] != '0' || cell.size == 1);
 }
 
-bool IsPlainNumber(const Cell& cell) {
+inline bool IsPlainNumber(const Cell& cell) {
   const size_t sign = cell.data[0] == '-' ? 1 : 0;
   const size_t point = sign + CountDigits(cell.data + sign);
   if (point >= cell.size) return IsPlainInteger(cell);

@@ -59,7 +59,7 @@ std::vector<Column> ExactColumns(const std::vector<std::string>& header, bool as
 }
 
 // The exact name comes first, then the only one that is spelled alike, then a name that is an index.
-Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns) {
+Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns, std::vector<std::string>& notes) {
   std::vector<std::string_view> names;
   if (has_header && !rule.index) {
     const auto exact = std::ranges::find(columns, rule.column, &Column::name);
@@ -67,6 +67,7 @@ Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& c
     const auto is_alike = [key = FoldName(rule.column)](const Column& column) { return FoldName(column.name) == key; };
     if (std::ranges::count_if(columns, is_alike) == 1) {
       Column& column = *std::ranges::find_if(columns, is_alike);
+      notes.push_back(fmt::format("column {} is read as {}", Quoted(column.name), Quoted(rule.column)));
       column.name = rule.column;
       return column;
     }
@@ -118,7 +119,7 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, const s
   }
   for (const TypeRule& rule : options.types) {
     if (rules.find_layout) {
-      FindColumn(rule, has_header, columns).type = rule.type;
+      FindColumn(rule, has_header, columns, notes).type = rule.type;
     } else {
       ApplyLoosely(rule, columns, notes);
     }

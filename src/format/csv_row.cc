@@ -1,5 +1,7 @@
 #include "format/csv_row.h"
 
+#include <algorithm>
+
 #include "format/lines.h"
 
 namespace millrace {
@@ -69,7 +71,11 @@ RowScan ScanRow(std::string_view text, const CsvDialect& dialect, size_t most_ce
 
 size_t Unescape(std::string_view text, char quote, char* out) {
   size_t size = 0;
-  for (size_t at = 0; at < text.size(); at += text[at] == quote ? 2 : 1) out[size++] = text[at];
+  while (!text.empty()) {
+    const size_t count = std::min(text.find(quote), text.size() - 1) + 1;
+    size += text.copy(out + size, count);
+    text.remove_prefix(std::min(count + 1, text.size()));
+  }
   return size;
 }
 
