@@ -18,9 +18,13 @@ namespace {
 
 constexpr uint32_t kPieceThatAllTake = 32 << 10;
 
+bool ClimbsOnWindows(const std::string& path) {
+  return path.find("..\\") != std::string::npos || path.find("\\..") != std::string::npos;
+}
+
 // The path as the server is given it.
 std::string OnServer(const std::string& path) {
-  if (path.find("..\\") != std::string::npos || path.find("\\..") != std::string::npos) {
+  if (ClimbsOnWindows(path)) {
     throw Reason(Fault::kDenied, "on a Windows server this name would lead out of its folder", "rename the file");
   }
   if (path == "/~") return ".";
@@ -244,7 +248,8 @@ class SftpConnection final : public Connection {
 
   // Nothing for what is neither a file, a link to a file, nor a folder.
   std::optional<FileStat> ToEntry(const std::string& folder, const std::string& name, Attributes attributes) {
-    if (!IsPlainName(name)) return FileStat{.name = name};  // For the caller to report, and never sent back.
+    // Such a name is never sent back. It is listed so that it is reported.
+    if (!IsPlainName(name) || ClimbsOnWindows(name)) return FileStat{.name = name};
     const bool is_link = TypeOf(attributes) == S_IFLNK;
     if (is_link || !attributes.mode || !attributes.size || !attributes.modified) {
       const PacketReader reply = client_.Call(Type::kStat, OnServer(JoinPath(folder, name)));
