@@ -34,6 +34,7 @@ struct Flow {
   std::string name;
   SourcePlan source;
   ReadOptions read;
+  std::string read_signature;  // When this changes, a kept file that failed before its first record is tried again.
 
   std::vector<Node> nodes;  // A forest: each is linked from one place, which comes before it.
   Links entry;

@@ -33,7 +33,6 @@ class Staged {
 struct Recovery {
   Value receipt;             // The last one committed; null on the first run.
   bool mid_file = false;     // The last commit fell inside an input file, which will be begun again as `resumed`.
-  bool whole_files = false;  // `commit: file`.
   Location spool;            // A local folder for bytes that wait to be published.
   std::string token;         // The same in every run, and unlike that of any other output of any flow.
 };
@@ -54,9 +53,6 @@ class Output {
   // Cuts off what has been written for a commit; the previous one is over by now. `closing` is the run's last. May
   // return null if there is never anything to commit.
   virtual std::unique_ptr<Staged> Stage(bool /*closing*/) { return nullptr; }
-
-  // Whether it wants a commit without waiting for the interval, as when a file is due to roll or many are open.
-  virtual bool WantsCommit() const { return false; }
 };
 
 // One batch, made ready for a sink.
@@ -85,7 +81,9 @@ class Sink : public Output {
 struct SinkPlan {
   std::function<std::unique_ptr<Sink>()> make;
   Pacing pacing;
+  bool withdraws = false;         // It honours Ending::kWithdrawn.
   std::vector<Location> folders;  // That it writes to, for `check --connect`, and for the source to keep out of.
+  std::string file_name;          // Like those that it makes in the first of them.
 };
 
 // A row that was turned away, with the input records that it was made from.

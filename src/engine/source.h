@@ -37,13 +37,22 @@ class Source {
 
   virtual Location Locate(const std::string& name) const = 0;
 
-  // Returns when another scan is worth while, and after `at_most` in any case. False if it is not yet.
-  virtual bool AwaitChange(Duration at_most, const Stop& stop) = 0;
+  enum class Wake {
+    kNothing,
+    kChange,  // A file may have come, or settled.
+    kPoll,    // The interval or the schedule says that it is time to look.
+  };
+
+  // Returns when another scan is worth while, and after `at_most` in any case.
+  virtual Wake AwaitChange(Duration at_most, const Stop& stop) = 0;
 
   // Takes a file for this process, or returns why it cannot. Release follows once the file has been put away, or when
   // the run ends, and may come from another thread than Claim.
   virtual std::optional<std::string> Claim(const std::string& /*name*/) { return std::nullopt; }
   virtual void Release(const std::string& /*name*/) {}
+
+  // Called about once a second while files are being read, from yet another thread, to show that the claims are alive.
+  virtual void KeepAlive() {}
 
   // Moves or deletes a finished file, or keeps it. Returns where it went, "" if it was deleted, and nothing if it
   // stays. The engine has committed the file, has checked that it is unchanged, and calls again later after an Error.
@@ -57,10 +66,11 @@ class Source {
 struct SourcePlan {
   std::function<std::unique_ptr<Source>()> make;
 
-  Duration stable_for{};      // A file that grows while it is read must rest this long before it may end.
   size_t files_per_poll = 0;  // 0 is no limit.
   Duration pause_between_files{};
   bool skip_existing = false;     // The files that are there on the first run are never read.
+  bool one_pass = false;          // No file can be read twice, so none needs a fingerprint.
+  bool changes_source = false;    // It moves or deletes files.
   std::vector<Location> folders;  // That it reads from, then those that it moves to; for `check --connect`.
 };
 

@@ -38,6 +38,9 @@ class Outlet : public Refusals {
   virtual Batch& CopyOf(const Batch& batch) = 0;
   virtual Arena& arena() = 0;
 
+  // The input record behind a row, as the file had it; the first, if there are several.
+  virtual std::string_view Raw(Origin origin) const = 0;
+
   // The origin of a row that is made from several.
   virtual Origin Merge(std::span<const Origin> origins) = 0;
 
@@ -69,8 +72,9 @@ class StepState {
   ~StepState() = default;
 };
 
-// A transformation of records. It reports a bad record through the outlet. Any Error that it throws stops the flow,
-// which starts again from the last commit with new steps.
+// A transformation of records. It reports a bad record through the outlet. An Error that it throws stops the flow,
+// which starts again from the last commit with new steps. The exception is Fault::kBadFile, which fails the file; a
+// step with an ordered step before it must not throw that.
 class Step {
  public:
   virtual ~Step() = default;
@@ -100,6 +104,9 @@ struct Pacing {
 
   // Workers that it can keep busy even on few cores, because it waits more than it computes.
   size_t workers = 1;
+
+  // The longest that it can wait for a commit.
+  std::optional<Duration> commit_every;
 };
 
 struct StepPlan {

@@ -20,6 +20,7 @@ struct Totals {
   uint64_t rejected = 0;
   uint64_t rejected_at_parse = 0;           // A part of `rejected`.
   uint64_t rejected_results = 0;            // Rows made from no one record, such as totals. Not a part of it.
+  uint64_t withdrawn = 0;                   // Would have been delivered, had the file not failed under `commit: file`.
   std::map<std::string, uint64_t> written;  // Rows, by sink.
 
   uint64_t read() const { return delivered + filtered + rejected; }
@@ -36,7 +37,8 @@ struct Fingerprint {
 
 enum class FileStatus { kRunning, kCompleted, kFailed, kSkipped };
 
-std::string_view NameOf(FileStatus status);
+std::string_view StatusName(FileStatus status);
+FileStatus StatusNamed(std::string_view name);
 
 // Whether a finished file is still at its path.
 enum class Whereabouts {
@@ -62,12 +64,19 @@ struct LedgerEntry {
   uint64_t resumed_from_record = 0;
   WallTime started;
   WallTime finished;
-  std::string error;     // Why it failed.
-  std::string moved_to;  // A URI.
+  std::string error;           // Why it failed.
+  std::string read_signature;  // Of the flow that it failed in.
+  std::string moved_to;        // A URI.
+  std::string key;             // See FileFacts.
 
-  // Everything but the id, the name, the status and the whereabouts, which the store keeps where it can search them.
+  // Everything but the first five members, which the store keeps where it can search them.
   std::string EncodeDetail() const;
   void DecodeDetail(std::string_view json);
 };
+
+// File names can be any bytes, and JSON holds only UTF-8. The first two lose nothing; the third is for people.
+Value SaveName(const std::string& name);
+std::string LoadName(const Value& saved);
+std::string AsUtf8(std::string_view bytes);
 
 }  // namespace millrace

@@ -1,0 +1,186 @@
+#include "sinks/drafted_files.h"
+
+#include <algorithm>
+
+#include "sinks/encoding_sink.h"
+#include "sinks/outbox.h"
+#include "state/ledger.h"
+
+namespace millrace {
+namespace {
+
+using Mode = FileSinkOptions::Mode;
+
+// Files for each input, and rolled files.
+class WholeFiles final : public EncodingSink {
+ public:
+  explicit WholeFiles(const FileSinkOptions& options)
+      : EncodingSink(options.write),
+        options_(options),
+        outbox_(options.folder, Outbox::Publishing::kAsNewFile, options.whole_files) {}
+
+  void Recover(const Recovery& recovery) override {
+    const Value& receipt = recovery.receipt;
+    RequireSettledOrSameKind(receipt, kKind, options_.folder);
+    outbox_.Recover(recovery);
+    if (receipt["kind"].text() != kKind) return;
+    part_ = receipt["part"].uint64();
+    opened_ = WallTime(Duration(receipt["opened"].int64()));
+    header_ = receipt["header"].text();
+    LoadColumns(receipt["columns"]);
+  }
+
+  void BeginFile(const FileScope& file) override {
+    file_ = file.facts;
+    if (file.resumed) return;
+    columns_.reset();
+    if (outbox_.open() && outbox_.open()->target != options_.name(file_, part_)) outbox_.Close();
+  }
+
+  void Write(Packet& packet, const RecordContext& /*context*/) override {
+    const bool starts_input = !columns_;
+    if (!FitToColumns(packet)) return;
+    if (IsDue() || (starts_input && Header() != header_)) outbox_.Close();
+
+    const std::vector<uint32_t>& ends = packet.encoded.ends;
+    size_t written = 0;
+    for (auto next = ends.begin(); next != ends.end();) {
+      if (!outbox_.open()) Open();
+      const uint64_t length = outbox_.open()->length;
+      const uint64_t room = options_.roll_size - std::min(length, options_.roll_size);
+      auto stop = std::partition_point(next, ends.end(), [&](uint32_t end) { return end - written <= room; });
+      if (stop == next && length == header_.size()) ++stop;  // A record over the size gets a file of its own.
+      if (stop != next) {
+        outbox_.Write(packet.encoded.bytes.view().substr(written, stop[-1] - written));
+        written = stop[-1];
+      }
+      next = stop;
+      if (next != ends.end()) outbox_.Close();
+    }
+  }
+
+  void EndFile(Ending ending) override {
+    if (ending == Ending::kWithdrawn) return outbox_.Withdraw();
+    const bool per_input = options_.mode == Mode::kPerInput;
+    if (per_input && !outbox_.open() && options_.create_empty && ending == Ending::kCompleted) Open();
+    outbox_.Keep();
+    if (per_input) outbox_.Close();
+  }
+
+  std::unique_ptr<Staged> Stage(bool closing) override {
+    if (options_.mode == Mode::kRolled && (closing || IsDue())) outbox_.Close();
+    return outbox_.Stage(Value::Object({{"kind", kKind},
+                                        {"settled", outbox_.empty()},
+                                        {"part", part_},
+                                        {"opened", Duration(opened_.time_since_epoch()).count()},
+                                        {"header", header_},
+                                        {"columns", SaveColumns()}}));
+  }
+
+ private:
+  static constexpr std::string_view kKind = "whole";
+
+  bool IsDue() const { return outbox_.open() && WallNow() - opened_ >= options_.roll_every; }
+
+  void Open() {
+    outbox_.Open(options_.name(file_, ++part_));
+    opened_ = WallNow();
+    header_ = Header();
+    outbox_.Write(header_);
+  }
+
+  const FileSinkOptions options_;
+  Outbox outbox_;
+  FileFacts file_;
+  uint64_t part_ = 0;
+  WallTime opened_;
+  std::string header_;  // Of the open file.
+};
+
+// Appends to a remote file, or under `commit: file`. Many inputs can share one draft.
+class SpooledAppends final : public EncodingSink {
+ public:
+  explicit SpooledAppends(const FileSinkOptions& options)
+      : EncodingSink(options.write),
+        options_(options),
+        outbox_(options.folder, Outbox::Publishing::kByAppending, options.whole_files) {}
+
+  void Recover(const Recovery& recovery) override {
+    const Value& receipt = recovery.receipt;
+    RequireSettledOrSameKind(receipt, kKind, options_.folder);
+    outbox_.Recover(recovery);
+    if (receipt["kind"].text() != kKind) return;
+    target_ = LoadName(receipt["target"]);
+    preamble_is_tentative_ = receipt["tentative_preamble"].boolean();
+    LoadColumns(receipt["columns"]);
+  }
+
+  void BeginFile(const FileScope& file) override {
+    if (file.resumed && outbox_.open()) return;
+    // What earlier inputs left in the draft should not have to wait for a long one.
+    constexpr uint64_t kLongInput = 1 << 20;
+    if (options_.whole_files && file.facts.size > kLongInput) outbox_.Close();
+    std::string target = options_.name(file.facts, 0);
+    if (target == target_) return;
+    outbox_.Close();
+    target_ = std::move(target);
+    columns_.reset();
+  }
+
+  void Write(Packet& packet, const RecordContext& /*context*/) override {
+    if (!FitToColumns(packet)) return;
+    if (!outbox_.open()) {
+      // The target tells the truth only while none of our bytes are on their way to it.
+      const bool needs_look = !outbox_.IsBoundFor(target_);
+      outbox_.Open(target_);
+      if (needs_look) WritePreamble();
+    }
+    outbox_.Write(packet.encoded.bytes.view());
+  }
+
+  void EndFile(Ending ending) override {
+    if (ending == Ending::kWithdrawn) {
+      outbox_.Withdraw();
+      if (preamble_is_tentative_) columns_.reset();
+    } else {
+      outbox_.Keep();
+    }
+    preamble_is_tentative_ = false;
+    if (std::exchange(missed_a_commit_, false)) outbox_.Close();
+  }
+
+  std::unique_ptr<Staged> Stage(bool /*closing*/) override {
+    missed_a_commit_ = outbox_.open() && outbox_.open()->kept < outbox_.open()->length;
+    if (!missed_a_commit_) outbox_.Close();
+    return outbox_.Stage(Value::Object({{"kind", kKind},
+                                        {"settled", outbox_.empty()},
+                                        {"target", SaveName(target_)},
+                                        {"tentative_preamble", preamble_is_tentative_},
+                                        {"columns", SaveColumns()}}));
+  }
+
+ private:
+  static constexpr std::string_view kKind = "spooled";
+
+  void WritePreamble() {
+    const Location file = options_.folder / target_;
+    const uint64_t size = file.storage->Stat(file.path).value_or(FileStat()).size;
+    outbox_.Write(Preamble(file, size));
+    preamble_is_tentative_ = size == 0;
+  }
+
+  const FileSinkOptions options_;
+  Outbox outbox_;
+  std::string target_;
+  bool preamble_is_tentative_ = false;  // The open input chose the columns, and takes them with it if it is withdrawn.
+  bool missed_a_commit_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Sink> MakeDraftedFiles(const FileSinkOptions& options) {
+  if (options.mode == Mode::kAppend) return std::make_unique<SpooledAppends>(options);
+  return std::make_unique<WholeFiles>(options);
+}
+
+}  // namespace millrace

@@ -1,0 +1,176 @@
+#include "sinks/file.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "expr/path_template.h"
+#include "sinks/appended_file.h"
+#include "sinks/drafted_files.h"
+#include "sinks/encoding_sink.h"
+#include "storage/descriptor.h"
+#include "storage/path.h"
+
+namespace millrace {
+namespace {
+
+using Mode = FileSinkOptions::Mode;
+
+class StreamSink final : public EncodingSink {
+ public:
+  StreamSink(int descriptor, std::string name, const WriteOptions& write)
+      : EncodingSink(write), descriptor_(descriptor), name_(std::move(name)) {}
+
+  void Write(Packet& packet, const RecordContext& /*context*/) override {
+    const bool is_first = !columns_;
+    if (!FitToColumns(packet)) return;
+    if (is_first) WriteAll(descriptor_, Header(), name_);
+    WriteAll(descriptor_, packet.encoded.bytes.view(), name_);
+  }
+
+ private:
+  int descriptor_;
+  std::string name_;
+};
+
+WriteOptions ReadWriteOptions(const Settings& settings) {
+  const std::string path = settings.Text("path");
+  const std::optional<WriteOptions> known = WriteOptionsFor(settings.Text("format"), path);
+  if (!known && settings.Has("path")) {
+    settings.Refuse("path", fmt::format("the name {} does not tell which format to write", Quoted(NameOf(path))),
+                    "end it in .jsonl, .csv, .tsv or .txt, or set format");
+  }
+  WriteOptions write = known.value_or(WriteOptions());
+  for (const char* option : {"delimiter", "header", "escape_formulas"}) {
+    if (settings.Has(option) && write.format != OutputFormat::kCsv) {
+      settings.Refuse(option, fmt::format("{} is only for CSV", option), "remove it, or set format: csv");
+    }
+  }
+  if (settings.Has("delimiter")) {
+    const std::string text = settings.Text("delimiter");
+    write.delimiter = text == "\\t" || EqualsIgnoringCase(text, "tab") ? '\t' : text.size() == 1 ? text[0] : '"';
+    if (std::string_view("\"\r\n").find(write.delimiter) != std::string_view::npos) {
+      settings.Refuse("delimiter", "the delimiter must be one ASCII character, and not a quote or a line break");
+    }
+  }
+  write.header = settings.Boolean("header");
+  write.escape_formulas = settings.Boolean("escape_formulas");
+  return write;
+}
+
+// "orders.jsonl" becomes "orders-000001.jsonl".
+std::string WithPart(const std::string& name, uint64_t part) {
+  const std::string_view extension = ExtensionOf(name);
+  return fmt::format("{}-{:06}{}", name.substr(0, name.size() - extension.size()), part, extension);
+}
+
+SinkPlan Build(const Settings& settings, BuildContext& context) {
+  FileSinkOptions options{.write = ReadWriteOptions(settings), .whole_files = context.whole_files};
+  if (settings.Text("path") == "-") {
+    if (settings.Has("per_input") || settings.Has("roll") || context.whole_files) {
+      settings.Refuse("path", "standard output cannot be rolled, split or held back", "write to a file");
+    }
+    return PlanStreamSink(STDOUT_FILENO, "standard output", options.write);
+  }
+
+  ConfigNode path = settings.Node("path");
+  const PathTemplate name = PathTemplate::SplitOff(path, settings.problems());
+  options.folder = context.locator.Locate(path, settings.Section("connection"));
+  options.name_uses_file = !name.is_constant();
+  const bool per_input = settings.Has("per_input") ? settings.Boolean("per_input") : name.uses_file();
+  options.mode = settings.Has("roll") ? Mode::kRolled : per_input ? Mode::kPerInput : Mode::kAppend;
+
+  const Settings roll = settings.Section("roll");
+  if (roll.Has("size")) options.roll_size = roll.Size("size");
+  if (roll.Has("every")) options.roll_every = roll.Interval("every");
+  if (settings.Has("roll")) {
+    if ((!roll.Has("size") && !roll.Has("every")) || options.roll_size == 0 || options.roll_every == Duration::zero()) {
+      settings.Refuse("roll", "roll needs a size or an interval above zero", "roll: {size: 1GB, every: 1h}");
+    }
+    if (settings.Boolean("per_input") && !name.uses_file()) {
+      settings.Refuse("per_input", "rolled files for each input need its name", "put ${file_stem()} in the path");
+    }
+  } else if (name.uses_part()) {
+    settings.Refuse("path", "only rolled files have a part", "add roll: {size: 1GB}");
+  }
+
+  const bool adds_part = options.mode == Mode::kRolled && !name.uses_part();
+  options.name = [name, adds_part](const FileFacts& file, uint64_t part) {
+    return adds_part ? WithPart(name.Render(file), part) : name.Render(file, part);
+  };
+  SinkPlan plan = PlanFileSink(std::move(options));
+  plan.file_name = name.is_constant() && !adds_part ? name.text() : WithPart(name.text(), 1);
+  return plan;
+}
+
+}  // namespace
+
+SinkPlan PlanFileSink(FileSinkOptions options) {
+  SinkPlan plan{.withdraws = options.whole_files, .folders = {options.folder}};
+  if (options.roll_every != Duration::max()) plan.pacing.commit_every = options.roll_every;
+  const bool in_place = options.mode == Mode::kAppend && options.folder.storage->is_local() && options.create_empty &&
+                        !options.whole_files && !options.name_uses_file;
+  plan.make = [in_place, options = std::move(options)] {
+    return in_place ? MakeAppendedFile(options.folder / options.name({}, 0), options.write) : MakeDraftedFiles(options);
+  };
+  return plan;
+}
+
+SinkPlan PlanStreamSink(int descriptor, std::string name, WriteOptions write) {
+  return {.make = [=, name = std::move(name)] { return std::make_unique<StreamSink>(descriptor, name, write); }};
+}
+
+std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path) {
+  if (format.empty() && path == "-") return WriteOptions();
+  const std::optional<OutputFormat> known = format.empty() ? OutputFormatOfPath(path) : OutputFormatNamed(format);
+  if (!known) return std::nullopt;
+  const bool tabs = EqualsIgnoringCase(format, "tsv") || EqualsIgnoringCase(ExtensionOf(path), ".tsv");
+  return WriteOptions{.format = *known, .delimiter = tabs ? '\t' : ','};
+}
+
+const SinkComponent& FileSinkComponent() {
+  static const Spec roll{
+      .name = "roll",
+      .summary = "When a rolled file is finished. The last one is finished when the run ends.",
+      .options = {{"size", OptionType::kSize, "The most that a file holds, unless one record is larger."},
+                  {"every", OptionType::kDuration, "The longest that a file stays open."}},
+  };
+  static const SinkComponent component{
+      .spec = {.name = "file",
+               .summary = "Writes records to one growing file, a file for each input, or rolled files. Exactly once, "
+                          "except on standard output.",
+               .options =
+                   {
+                       {.name = "path",
+                        .type = OptionType::kText,
+                        .help = "A path or a URI, or `-` for standard output. It may hold expressions, such as "
+                                "`${file_stem()}`.",
+                        .required = true},
+                       {.name = "format",
+                        .type = OptionType::kChoice,
+                        .help = "By the extension when left out.",
+                        .choices = {"jsonl", "csv", "tsv", "text", "bytes"}},
+                       {"per_input", OptionType::kBoolean,
+                        "A file for each input, which appears when whole. On by default if the path names the input."},
+                       {.name = "roll",
+                        .type = OptionType::kSection,
+                        .help = "A series of files, each of which appears when whole. They are numbered before the "
+                                "extension, or where the path has `${part}`.",
+                        .section = &roll},
+                       {"delimiter", OptionType::kText, "Between CSV cells: a comma, or a tab in TSV."},
+                       {"header", OptionType::kBoolean, "Whether a CSV file starts with its columns' names.", "true"},
+                       {"escape_formulas", OptionType::kBoolean,
+                        "Keeps a spreadsheet from running CSV cells as formulas.", "false"},
+                       {.name = "connection",
+                        .type = OptionType::kSection,
+                        .help = "How to reach a server.",
+                        .section = &ConnectionSpec()},
+                   },
+               .shorthand = "path",
+               .example = "file: {path: out/orders.jsonl, roll: {size: 1GB, every: 1h}}"},
+      .build = Build,
+  };
+  return component;
+}
+
+}  // namespace millrace

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "engine/component.h"
+#include "format/writer.h"
+
+namespace millrace {
+
+struct FileSinkOptions {
+  enum class Mode {
+    kAppend,    // To a file that grows.
+    kPerInput,  // To a file for each input, which appears when whole. It never replaces another.
+    kRolled,    // Likewise, to a series of files that are cut by size or time.
+  };
+
+  Mode mode = Mode::kAppend;
+  Location folder;
+  std::function<std::string(const FileFacts& file, uint64_t part)> name;  // Below `folder`. Parts count from 1.
+  bool name_uses_file = false;  // If so, output is cut wherever the name changes.
+  WriteOptions write;
+  bool whole_files = false;  // `commit: file`.
+
+  // Makes the file even if no record comes. An appended local file is then written in place, which is fastest;
+  // otherwise each commit's bytes wait in the spool until it has succeeded.
+  bool create_empty = true;
+
+  uint64_t roll_size = UINT64_MAX;
+  Duration roll_every = Duration::max();
+};
+
+SinkPlan PlanFileSink(FileSinkOptions options);
+
+// Writes to an open descriptor, such as standard output. It cannot take bytes back, so it is at least once.
+SinkPlan PlanStreamSink(int descriptor, std::string name, WriteOptions write);
+
+// The options for a format's name, or failing that a path's extension. Nothing if neither tells.
+std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path);
+
+const SinkComponent& FileSinkComponent();
+
+}  // namespace millrace

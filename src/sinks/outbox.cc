@@ -1,0 +1,223 @@
+#include "sinks/outbox.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+#include "base/checksum.h"
+#include "base/error.h"
+#include "state/ledger.h"
+#include "storage/path.h"
+#include "storage/transfer.h"
+
+namespace millrace {
+namespace {
+
+using Draft = Outbox::Draft;
+
+// Past this many in one commit, a draft is synced as it is closed, so that descriptors cannot run out.
+constexpr size_t kMostOpenDrafts = 64;
+
+Value Save(const std::vector<Draft>& drafts) {
+  Value saved = Value::Array();
+  for (const Draft& draft : drafts) {
+    saved.Append(Value::Object({{"name", draft.name},
+                                {"target", SaveName(draft.target)},
+                                {"length", draft.length},
+                                {"kept", draft.kept},
+                                {"offset", draft.offset},
+                                {"discard", draft.discard}}));
+  }
+  return saved;
+}
+
+std::vector<Draft> Load(const Value& saved) {
+  std::vector<Draft> drafts;
+  for (const Value& draft : saved.items()) {
+    drafts.push_back({draft["name"].text(), LoadName(draft["target"]), draft["length"].uint64(), draft["kept"].uint64(),
+                      draft["offset"].uint64(), draft["discard"].boolean()});
+  }
+  return drafts;
+}
+
+void Finish(Draft& draft) {
+  if (!draft.stream) return;
+  draft.stream->Sync();
+  draft.stream->Close();
+  draft.stream.reset();
+}
+
+}  // namespace
+
+class Outbox::Shipment final : public Staged {
+ public:
+  Shipment(Outbox& outbox, Value receipt)
+      : outbox_(outbox),
+        receipt_(std::move(receipt)),
+        held_(outbox.held_),
+        ready_(std::exchange(outbox.ready_, {})),
+        has_new_names_(std::exchange(outbox.opened_, 0) > 0),
+        written_(std::exchange(outbox.written_, false)) {
+    for (Draft& draft : outbox.held_) draft.stream.reset();
+    if (outbox.open_) open_.push_back(*outbox.open_);
+  }
+
+  Value Prepare() override {
+    if (written_ && !open_.empty()) open_[0].stream->Sync();
+    for (Draft& draft : held_) Finish(draft);
+    for (Draft& draft : ready_) {
+      Finish(draft);
+      if (!draft.discard) Place(draft);
+    }
+    if (has_new_names_) outbox_.drafts_.storage->SyncFolder(outbox_.drafts_.path);
+    receipt_.Set("open", Save(open_));
+    receipt_.Set("held", Save(held_));
+    receipt_.Set("ready", Save(ready_));
+    return receipt_;
+  }
+
+  void Publish() override { outbox_.Publish(ready_); }
+
+ private:
+  // Settles where a draft goes before the commit, so that publishing it again does the very same.
+  void Place(Draft& draft) {
+    const Location& folder = outbox_.folder_;
+    const auto stat = [&](const std::string& name) { return folder.storage->Stat((folder / name).path); };
+    if (outbox_.publishing_ == Publishing::kByAppending) {
+      const auto [end, is_new] = ends_.try_emplace(draft.target);
+      if (is_new) end->second = stat(draft.target).value_or(FileStat()).size;
+      draft.offset = std::exchange(end->second, end->second + draft.length);
+      return;
+    }
+    const std::string wanted = draft.target;
+    for (int number = 2; stat(draft.target) || !ends_.try_emplace(draft.target).second; ++number) {
+      draft.target = NumberedPath(wanted, number);
+    }
+  }
+
+  const Outbox& outbox_;
+  Value receipt_;
+  std::vector<Draft> open_;
+  std::vector<Draft> held_;
+  std::vector<Draft> ready_;
+  bool has_new_names_;
+  bool written_;
+  std::map<std::string, uint64_t> ends_;  // Of the targets so far.
+};
+
+void Outbox::Recover(const Recovery& recovery) {
+  const bool can_rename = publishing_ == Publishing::kAsNewFile && folder_.storage->is_local();
+  drafts_ = can_rename ? folder_ : recovery.spool;
+  prefix_ = ".millrace-" + recovery.token + "-";
+
+  Publish(Load(recovery.receipt["ready"]));
+  held_ = Load(recovery.receipt["held"]);
+  for (Draft& draft : Load(recovery.receipt["open"])) {
+    Reopen(draft);
+    open_ = std::move(draft);
+  }
+  for (Draft draft : held_) Reopen(draft);
+  RemoveUnlisted();
+}
+
+void Outbox::Reopen(Draft& draft) const {
+  const Location file = drafts_ / draft.name;
+  const std::optional<FileStat> stat = file.storage->Stat(file.path);
+  if (!stat || stat->size < draft.length) {
+    throw Error(Fault::kCorrupt,
+                fmt::format("{} held {} committed bytes for {}, and is now {}", file.Uri(), draft.length, draft.target,
+                            stat ? "shorter" : "missing"),
+                "put it back; if the sink's path was changed, run the flow with --once as it was");
+  }
+  draft.stream = file.storage->Continue(file.path, draft.length);
+}
+
+void Outbox::RemoveUnlisted() const {
+  Storage& storage = *drafts_.storage;
+  if (!storage.Stat(drafts_.path)) return;
+  std::set<std::string> listed;
+  if (open_) listed.insert(open_->name);
+  for (const Draft& draft : held_) listed.insert(draft.name);
+  for (const FileStat& file : storage.List(drafts_.path)) {
+    if (file.name.starts_with(prefix_) && !listed.contains(file.name)) storage.Remove((drafts_ / file.name).path);
+  }
+}
+
+void Outbox::Publish(const std::vector<Draft>& drafts) const {
+  Storage& local = *drafts_.storage;
+  std::set<std::string> new_names_in;
+  for (const Draft& draft : drafts) {
+    const Location file = drafts_ / draft.name;
+    const Location target = folder_ / draft.target;
+    const std::optional<FileStat> stat = local.Stat(file.path);
+    if (!stat) continue;
+    if (draft.discard) {
+      local.Remove(file.path);
+      continue;
+    }
+    if (stat->size > draft.length) local.Continue(file.path, draft.length)->Sync();
+    if (publishing_ == Publishing::kAsNewFile) {
+      new_names_in.insert(ParentOf(MoveFile(file, target)));
+    } else {
+      AppendAt(file, target, draft.offset);
+      // Were it to come back after a power loss, it would find the target longer than it left it.
+      local.Remove(file.path);
+      local.SyncFolder(drafts_.path);
+    }
+  }
+  for (const std::string& folder : new_names_in) folder_.storage->SyncFolder(folder);
+  if (!drafts.empty() && local.Stat(drafts_.path)) local.SyncFolder(drafts_.path);
+}
+
+void Outbox::Open(std::string target) {
+  Close();
+  if (opened_++ == 0) drafts_.storage->MakeFolder(drafts_.path);
+  const std::string name = prefix_ + RandomToken() + ".tmp";
+  open_ = {.name = name, .target = std::move(target), .stream = drafts_.storage->Create((drafts_ / name).path)};
+}
+
+void Outbox::Write(std::string_view bytes) {
+  open_->stream->Write(bytes);
+  open_->length += bytes.size();
+  if (!tentative_) open_->kept = open_->length;
+  written_ = true;
+}
+
+void Outbox::Close() {
+  if (!open_) return;
+  Draft draft = *std::exchange(open_, std::nullopt);
+  if (opened_ > kMostOpenDrafts) Finish(draft);
+  if (draft.kept < draft.length) {
+    held_.push_back(std::move(draft));
+  } else {
+    MakeReady(std::move(draft));
+  }
+}
+
+void Outbox::MakeReady(Draft draft) {
+  if (!draft.discard) bound_for_.insert(draft.target);
+  ready_.push_back(std::move(draft));
+}
+
+void Outbox::Keep() {
+  if (open_) open_->kept = open_->length;
+  for (Draft& draft : std::exchange(held_, {})) MakeReady(std::move(draft));
+}
+
+void Outbox::Withdraw() {
+  if (open_ && open_->kept < open_->length) Close();
+  // The files are cut only after the commit: until then the last receipt still counts on their bytes.
+  for (Draft& draft : held_) {
+    draft.length = draft.kept;
+    draft.discard = draft.kept == 0;
+  }
+  Keep();
+}
+
+std::unique_ptr<Staged> Outbox::Stage(Value receipt) {
+  shipped_to_ = std::exchange(bound_for_, {});
+  return std::make_unique<Shipment>(*this, std::move(receipt));
+}
+
+}  // namespace millrace

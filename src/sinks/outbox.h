@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/sink.h"
+
+namespace millrace {
+
+// Output that must not be seen before it is committed. It is written to hidden local drafts, which a commit lists in
+// its receipt and then publishes. A listed draft that is gone has been published, and an unlisted one never will be.
+class Outbox {
+ public:
+  enum class Publishing {
+    kAsNewFile,  // Under a numbered name, if its own is taken.
+    kByAppending,
+  };
+
+  struct Draft {
+    std::string name;
+    std::string target;     // Below the folder.
+    uint64_t length = 0;    // The file may be longer.
+    uint64_t kept = 0;      // How much of it Withdraw would leave.
+    uint64_t offset = 0;    // In the target, when appending.
+    bool discard = false;   // All of it was withdrawn.
+    std::shared_ptr<OutputStream> stream;  // Until it is known to be durable. The commit thread shares it.
+  };
+
+  // With `tentative`, what is written can be published only after Keep.
+  Outbox(Location folder, Publishing publishing, bool tentative)
+      : folder_(std::move(folder)), publishing_(publishing), tentative_(tentative) {}
+
+  void Recover(const Recovery& recovery);
+
+  const std::optional<Draft>& open() const { return open_; }
+  bool empty() const { return !open_ && held_.empty() && ready_.empty(); }
+
+  // Whether a closed draft for `target` may still be unpublished.
+  bool IsBoundFor(const std::string& target) const { return bound_for_.contains(target) || shipped_to_.contains(target); }
+
+  void Open(std::string target);  // Closes any open draft first.
+  void Write(std::string_view bytes);
+  void Close();  // The next commit publishes the open draft, if there is one.
+
+  void Keep();
+  void Withdraw();  // Takes back everything since the last Keep.
+
+  // The drafts are added to `receipt`, which holds whatever else the sink must remember.
+  std::unique_ptr<Staged> Stage(Value receipt);
+
+ private:
+  class Shipment;
+
+  void MakeReady(Draft draft);
+  void Reopen(Draft& draft) const;
+  void RemoveUnlisted() const;
+  void Publish(const std::vector<Draft>& drafts) const;
+
+  const Location folder_;
+  const Publishing publishing_;
+  const bool tentative_;
+  Location drafts_;     // The folder that holds them.
+  std::string prefix_;  // Of their names.
+
+  std::optional<Draft> open_;
+  std::vector<Draft> held_;  // Closed, and waiting for Keep.
+  std::vector<Draft> ready_;
+  std::set<std::string> bound_for_;   // The targets of ready_.
+  std::set<std::string> shipped_to_;  // Those of the last commit.
+  size_t opened_ = 0;  // Since the last commit.
+  bool written_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,158 @@
+#include "sinks/reject_files.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <deque>
+
+#include "base/log.h"
+#include "data/json.h"
+#include "sinks/outbox.h"
+#include "state/ledger.h"
+#include "storage/descriptor.h"
+#include "storage/path.h"
+
+namespace millrace {
+namespace {
+
+void EncodeNative(const FileFacts& file, const Reject& reject, Buffer& out) {
+  constexpr std::array kStages{"parse", "step", "sink"};
+  const std::string name = AsUtf8(file.name);
+  const std::string reason = AsUtf8(MaskSecrets(reject.reason));
+  const auto text = [&](std::string_view key, std::string_view value) {
+    out.Append(key);
+    AppendJsonString(value, out);
+  };
+  for (const SourceRecord& record : reject.records) {
+    text(R"({"file":)", name);
+    out.Append(fmt::format(R"(,"record":{},"line":{},"offset":{})", record.number, record.line, record.offset));
+    text(R"(,"stage":)", kStages[static_cast<size_t>(reject.stage)]);
+    if (!reject.node.empty()) text(R"(,"at":)", reject.node);
+    text(R"(,"reason":)", reason);
+    text(record.is_text ? R"(,"raw":)" : R"(,"raw_base64":)", record.is_text ? record.raw : Base64(record.raw));
+    out.Append("}\n");
+  }
+}
+
+class StagedTogether final : public Staged {
+ public:
+  explicit StagedTogether(std::vector<std::unique_ptr<Staged>> parts) : parts_(std::move(parts)) {}
+
+  Value Prepare() override {
+    Value receipts = Value::Array();
+    for (const auto& part : parts_) receipts.Append(part->Prepare());
+    return receipts;
+  }
+
+  void Publish() override {
+    for (const auto& part : parts_) part->Publish();
+  }
+
+ private:
+  std::vector<std::unique_ptr<Staged>> parts_;
+};
+
+class RejectFiles final : public RejectSink {
+ public:
+  explicit RejectFiles(const std::vector<RejectFile>& files) {
+    for (const RejectFile& file : files) {
+      kinds_.push_back({file, Outbox(file.folder, Outbox::Publishing::kByAppending, false)});
+    }
+  }
+
+  void Recover(const Recovery& recovery) override {
+    const std::vector<Value>& receipts = recovery.receipt.items();
+    for (size_t i = 0; i < kinds_.size(); ++i) {
+      Recovery own = recovery;
+      own.receipt = i < receipts.size() ? receipts[i] : Value();
+      own.token += std::to_string(i);
+      kinds_[i].outbox.Recover(own);
+      kinds_[i].input = own.receipt["input"].int64();
+      kinds_[i].target = LoadName(own.receipt["target"]);
+    }
+  }
+
+  void BeginFile(const FileScope& file) override { file_ = file; }
+
+  void Write(std::span<const Reject> rejects) override {
+    for (Kind& kind : kinds_) {
+      bytes_.ClearAndTrim(16 << 20);
+      for (const Reject& reject : rejects) kind.file.encode(file_.facts, reject, bytes_);
+      if (bytes_.empty()) continue;
+      if (std::exchange(kind.input, file_.id) != file_.id) {
+        kind.outbox.Close();
+        kind.target = ChooseName(kind);
+      }
+      if (!kind.outbox.open()) kind.outbox.Open(kind.target);
+      kind.outbox.Write(bytes_.view());
+    }
+  }
+
+  std::unique_ptr<Staged> Stage(bool /*closing*/) override {
+    std::vector<std::unique_ptr<Staged>> parts;
+    for (Kind& kind : kinds_) {
+      kind.outbox.Close();
+      parts.push_back(kind.outbox.Stage(Value::Object({{"input", kind.input}, {"target", SaveName(kind.target)}})));
+    }
+    return std::make_unique<StagedTogether>(std::move(parts));
+  }
+
+ private:
+  struct Kind {
+    RejectFile file;
+    Outbox outbox;
+    int64_t input = 0;  // The last that had a reject.
+    std::string target;
+  };
+
+  std::string ChooseName(const Kind& kind) const {
+    for (int number = 1;; ++number) {
+      std::string name = kind.file.name(file_.facts, number);
+      if (!kind.file.numbered) return name;
+      const Location path = kind.file.folder / name;
+      if (!kind.outbox.IsBoundFor(name) && !path.storage->Stat(path.path)) return name;
+    }
+  }
+
+  std::deque<Kind> kinds_;
+  FileScope file_;
+  Buffer bytes_;
+};
+
+class RejectStream final : public RejectSink {
+ public:
+  explicit RejectStream(int descriptor) : descriptor_(descriptor) {}
+
+  void BeginFile(const FileScope& file) override { file_ = file.facts; }
+
+  void Write(std::span<const Reject> rejects) override {
+    Buffer bytes;
+    for (const Reject& reject : rejects) EncodeNative(file_, reject, bytes);
+    WriteAll(descriptor_, bytes.view(), "the rejects");
+  }
+
+ private:
+  int descriptor_;
+  FileFacts file_;
+};
+
+}  // namespace
+
+RejectFile NativeRejectFile(Location folder) {
+  const auto name = [](const FileFacts& file, int number) {
+    // File systems allow 255 bytes in a name, and the input's may have used them up.
+    constexpr size_t kLongest = 230;
+    size_t size = file.name.size() - (std::max(NameOf(file.name).size(), kLongest) - kLongest);
+    while (size < file.name.size() && (file.name[size] & 0xC0) == 0x80) --size;
+    return file.name.substr(0, size) + (number > 1 ? fmt::format(".{}", number) : "") + ".rejects.jsonl";
+  };
+  return {.folder = std::move(folder), .name = name, .encode = EncodeNative};
+}
+
+std::unique_ptr<RejectSink> MakeRejectFiles(const std::vector<RejectFile>& files) {
+  return std::make_unique<RejectFiles>(files);
+}
+
+std::unique_ptr<RejectSink> MakeRejectStream(int descriptor) { return std::make_unique<RejectStream>(descriptor); }
+
+}  // namespace millrace

@@ -1,0 +1,274 @@
+#include "sources/folder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <set>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "sources/folder_watch.h"
+#include "storage/path.h"
+#include "storage/transfer.h"
+
+namespace millrace {
+namespace {
+
+using State = Sighting::State;
+
+bool IsTemporary(std::string_view name) {
+  constexpr std::array kEndings{".tmp",        ".temp",       ".part",      ".partial", ".filepart",
+                                ".crdownload", ".inprogress", "._copying_", ".swp",     "~"};
+  const std::string lower = AsciiLower(name);
+  return lower.starts_with('.') || lower.starts_with("~$") || lower == "thumbs.db" || lower == "desktop.ini" ||
+         std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
+}
+
+class FolderSource final : public Source {
+ public:
+  explicit FolderSource(FolderOptions options) : options_(std::move(options)) { PlanPoll(Duration::zero()); }
+
+  std::vector<Sighting> Scan() override {
+    const Instant start = Now();
+    std::vector<Sighting> files = ListRoot();
+    Judge(files);
+    Sort(files);
+    // However fast files come, listing takes a fifth of the time at most.
+    rested_ = Now() + 4 * (Now() - start);
+    return files;
+  }
+
+  Location Locate(const std::string& name) const override {
+    const bool is_root = !is_folder_ && name == NameOf(options_.root.path);
+    if (!is_root) return options_.root / name;
+    const std::optional<FileStat> root = options_.root.storage->Stat(options_.root.path);
+    return root && root->is_folder ? options_.root / name : options_.root;
+  }
+
+  Wake AwaitChange(Duration at_most, const Stop& stop) override {
+    const Instant deadline = Now() + at_most;
+    for (;;) {
+      const Instant now = Now();
+      if (now >= next_poll_) {
+        PlanPoll(options_.poll);
+        return Wake::kPoll;
+      }
+      const Instant change_due = std::max(next_change_, rested_);
+      if (now >= change_due) return Wake::kChange;
+      if (now >= deadline || stop.requested()) return Wake::kNothing;
+      if (watch_.Await(std::min({deadline, next_poll_, change_due}) - now, stop)) next_change_ = now;
+    }
+  }
+
+  std::optional<std::string> PutAway(const FileFacts& file, bool failed) override {
+    const Disposal& disposal = failed ? options_.failed : options_.done;
+    if (disposal.action == Disposal::Action::kKeep) return std::nullopt;
+    const Location from = Locate(file.name);
+    const std::string name = disposal.name ? disposal.name(file) : file.name;
+    // The marker goes first. Left behind by a crash, it would vouch for the next file of this name.
+    if (!options_.marker.empty()) {
+      const Location marker{from.storage, MarkerOf(from.path)};
+      if (from.storage->Stat(marker.path)) Dispose(marker, disposal, MarkerOf(name));
+    }
+    return Dispose(from, disposal, name);
+  }
+
+  void Sync() override {
+    for (const auto& [storage, folder] : std::exchange(unsynced_, {})) storage->SyncFolder(folder);
+  }
+
+ private:
+  struct Observation {
+    FileStat stat;
+    Instant since;
+  };
+
+  void PlanPoll(Duration interval) {
+    next_poll_ = Now() + (options_.schedule ? options_.schedule->NextAfter(WallNow()) - WallNow() : interval);
+  }
+
+  void Watch(const Location& folder) {
+    if (options_.notice_changes && !options_.schedule && folder.storage->is_local()) watch_.Add(folder.path);
+  }
+
+  std::vector<Sighting> ListRoot() {
+    const Location& root = options_.root;
+    const std::optional<FileStat> stat = root.storage->Stat(root.path);
+    std::vector<Sighting> files;
+    if (stat && stat->is_folder) {
+      is_folder_ = true;
+      List("", files);
+      return files;
+    }
+    const Location parent{root.storage, ParentOf(root.path)};
+    // A single file is missing whenever it has been put away. A missing folder is a mistake, or a lost mount.
+    if (!stat && (is_folder_ || ExtensionOf(root.path).empty() || !root.storage->Stat(parent.path))) {
+      throw Error(Fault::kNotFound, fmt::format("the source {} does not exist", root.Uri()),
+                  "make the folder, or correct the source's path");
+    }
+    Watch(parent);
+    if (!stat) {
+      if (!std::exchange(missed_, true)) LogWarning("{} is not there", root.Uri());
+      return files;
+    }
+    files.push_back({.name = std::string(NameOf(root.path)), .stat = *stat});
+    if (const auto marker = options_.marker.empty() ? std::nullopt : root.storage->Stat(MarkerOf(root.path))) {
+      files.push_back({.name = marker->name, .stat = *marker});
+    }
+    return files;
+  }
+
+  void List(const std::string& below, std::vector<Sighting>& files) {
+    const Location folder = below.empty() ? options_.root : options_.root / below;
+    Watch(folder);
+    for (FileStat& entry : folder.storage->List(folder.path)) {
+      std::string name = below.empty() ? entry.name : JoinPath(below, entry.name);
+      if (entry.name.starts_with(".millrace") || IsAvoided(folder, entry.name)) continue;
+      if (!entry.is_folder) {
+        files.push_back({.name = std::move(name), .stat = std::move(entry)});
+      } else if (options_.recursive && !(options_.skip_temporary && IsTemporary(entry.name))) {
+        ListSubfolder(name, files);
+      }
+    }
+  }
+
+  void ListSubfolder(const std::string& name, std::vector<Sighting>& files) {
+    constexpr int kDeepest = 64;  // A server can show a link to a parent as a folder.
+    const auto skip = [&](std::string why) {
+      if (skipped_folders_.insert(name).second) LogWarning("skipping the folder {}: {}", name, why);
+      files.push_back({.name = name + "/", .state = State::kIgnored, .why = std::move(why)});
+    };
+    if (std::ranges::count(name, '/') >= kDeepest) return skip(fmt::format("it is over {} levels deep", kDeepest));
+    try {
+      List(name, files);
+    } catch (const Error& error) {
+      if (error.fault() == Fault::kDenied) return skip(error.what());
+      if (error.fault() != Fault::kNotFound) throw;
+    }
+  }
+
+  bool IsAvoided(const Location& folder, const std::string& name) const {
+    return std::ranges::any_of(options_.avoid, [&](const Location& avoided) {
+      return NameOf(avoided.path) == name && avoided.Uri() == (folder / name).Uri();
+    });
+  }
+
+  std::string_view MarkerEnding() const {
+    return std::string_view(options_.marker).substr(options_.marker.starts_with('*') ? 1 : 0);
+  }
+
+  std::string MarkerOf(const std::string& path) const {
+    const size_t dropped = options_.marker.starts_with('*') ? ExtensionOf(path).size() : 0;
+    return path.substr(0, path.size() - dropped).append(MarkerEnding());
+  }
+
+  // Why the flow does not want this file, or nothing.
+  std::string ReasonToIgnore(const Sighting& file, Duration age) const {
+    if (is_folder_ && options_.skip_temporary && IsTemporary(file.stat.name)) return "its name is hidden or temporary";
+    if (options_.matches && !options_.matches(file.name)) return "its name does not match";
+    if (file.stat.size < options_.min_size) return "it is smaller than " + FormatSize(options_.min_size);
+    if (file.stat.size > options_.max_size) return "it is larger than " + FormatSize(options_.max_size);
+    if (age > options_.max_age) return "it is older than " + FormatDuration(options_.max_age);
+    return "";
+  }
+
+  // Takes the markers out of `files`, and gives every other its state.
+  void Judge(std::vector<Sighting>& files) {
+    std::unordered_set<std::string> markers;
+    std::erase_if(files, [&](const Sighting& file) {
+      return !options_.marker.empty() && file.name.ends_with(MarkerEnding()) && markers.insert(file.name).second;
+    });
+    const Instant now = Now();
+    const WallTime wall_now = WallNow();
+    auto observed_before = std::exchange(observed_, {});
+    next_change_ = Instant::max();
+    for (Sighting& file : files) {
+      if (file.state != State::kReady) continue;
+      const Duration age = wall_now - file.stat.modified;
+      if (file.why = ReasonToIgnore(file, age); !file.why.empty()) {
+        file.state = State::kIgnored;
+      } else if (options_.min_age > Duration::zero() && age < options_.min_age) {
+        file.state = State::kWaiting;
+        file.why = "it is younger than " + FormatDuration(options_.min_age);
+      } else if (!options_.marker.empty() && !markers.contains(MarkerOf(file.name))) {
+        file.state = State::kWaiting;
+        file.why = fmt::format("its marker {} is not there", MarkerOf(file.name));
+      } else if (options_.stable_for > Duration::zero()) {
+        // Only watching proves it: copying tools set old times, and a server's clock is not ours.
+        const auto before = observed_before.find(file.name);
+        const bool same = before != observed_before.end() && before->second.stat == file.stat;
+        const Instant since = same ? before->second.since : now;
+        observed_.emplace(file.name, Observation{file.stat, since});
+        if (now - since >= options_.stable_for) continue;
+        file.state = State::kSettling;
+        file.why = "it must stay unchanged for " + FormatDuration(options_.stable_for);
+        next_change_ = std::min(next_change_, since + options_.stable_for);
+      }
+    }
+  }
+
+  void Sort(std::vector<Sighting>& files) const {
+    std::ranges::sort(files, [&](const Sighting& a, const Sighting& b) {
+      using Order = FolderOptions::Order;
+      if (options_.order == Order::kSize && a.stat.size != b.stat.size) return a.stat.size < b.stat.size;
+      if (options_.order == Order::kTime && a.stat.modified != b.stat.modified) return a.stat.modified < b.stat.modified;
+      return a.name < b.name;
+    });
+    if (options_.descending) std::ranges::reverse(files);
+  }
+
+  std::string Dispose(const Location& file, const Disposal& disposal, const std::string& name) {
+    unsynced_.emplace(file.storage.get(), ParentOf(file.path));
+    if (disposal.action == Disposal::Action::kDelete) {
+      file.storage->Remove(file.path);
+      return "";
+    }
+    Storage& storage = *disposal.folder.storage;
+    if (!disposal.make_folder && !storage.Stat(disposal.folder.path)) {
+      throw Error(Fault::kNotFound, fmt::format("the folder {} does not exist", disposal.folder.Uri()), "make it");
+    }
+    const std::string path = MoveFile(file, disposal.folder / name);
+    unsynced_.emplace(&storage, ParentOf(path));
+    if (disposal.touch) storage.Touch(path, WallNow());
+    return storage.Uri(path);
+  }
+
+  const FolderOptions options_;
+  std::atomic<bool> is_folder_ = false;  // Known to be.
+  bool missed_ = false;
+  std::set<std::string> skipped_folders_;
+  std::unordered_map<std::string, Observation> observed_;
+
+  FolderWatch watch_;
+  Instant next_poll_;
+  Instant next_change_ = Instant::max();
+  Instant rested_;
+
+  std::set<std::pair<Storage*, std::string>> unsynced_;  // The commit thread's.
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakeFolderSource(FolderOptions options) {
+  return std::make_unique<FolderSource>(std::move(options));
+}
+
+SourcePlan PlanFolderSource(FolderOptions options) {
+  SourcePlan plan{.folders = {options.root}};
+  for (const Disposal* disposal : {&options.done, &options.failed}) {
+    plan.changes_source |= disposal->action != Disposal::Action::kKeep;
+    if (disposal->action != Disposal::Action::kMove) continue;
+    plan.folders.push_back(disposal->folder);
+    options.avoid.push_back(disposal->folder);
+  }
+  plan.make = [options = std::move(options)] { return MakeFolderSource(options); };
+  return plan;
+}
+
+}  // namespace millrace
