@@ -31,10 +31,10 @@ class Staged {
 
 // What an output is told when it starts.
 struct Recovery {
-  Value receipt;             // The last one committed; null on the first run.
-  bool mid_file = false;     // The last commit fell inside an input file, which will be begun again as `resumed`.
-  Location spool;            // A local folder for bytes that wait to be published.
-  std::string token;         // The same in every run, and unlike that of any other output of any flow.
+  Value receipt;          // The last one committed; null on the first run.
+  bool mid_file = false;  // The last commit fell inside an input file, which will be begun again as `resumed`.
+  Location spool;         // A local folder for bytes that wait to be published.
+  std::string token;      // The same in every run, and unlike that of any other output of any flow.
 };
 
 // Anything that takes part in commits. Calls come in file order, one at a time. After an Error from any of them, or

@@ -73,8 +73,8 @@ class StepState {
 };
 
 // A transformation of records. It reports a bad record through the outlet. An Error that it throws stops the flow,
-// which starts again from the last commit with new steps. The exception is Fault::kBadFile, which fails the file; a
-// step with an ordered step before it must not throw that.
+// which starts again from the last commit with new steps. The exception is Fault::kBadFile, which fails the file; an
+// ordered step, or one after it, must not throw that.
 class Step {
  public:
   virtual ~Step() = default;

@@ -98,7 +98,8 @@ class AppendedFile final : public EncodingSink {
     }
     if (!same_path || length == 0) return found.size;
     if (found.size == 0 && !recovery.mid_file) {
-      LogWarning("{} was moved or emptied, so it starts again; the records that it held are not sent again", file_.Uri());
+      LogWarning("{} was moved or emptied, so it starts again; the records that it held are not sent again",
+                 file_.Uri());
       return 0;
     }
     throw Error(Fault::kCorrupt,

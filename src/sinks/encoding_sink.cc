@@ -49,9 +49,10 @@ std::string EncodingSink::Preamble(const Location& file, uint64_t size) const {
     const std::string start = ReadRange(file, 0, header.size() + 4);
     const std::string_view line = std::string_view(start).substr(start.starts_with("\xEF\xBB\xBF") ? 3 : 0);
     if (!line.starts_with(header) || !Trim(line.substr(header.size(), 1)).empty()) {
-      throw Error(Fault::kCorrupt,
-                  fmt::format("{} does not start with the header that these records need, {}", file.Uri(), Quoted(header)),
-                  "move that file away, write to another, or select its columns in its order");
+      throw Error(
+          Fault::kCorrupt,
+          fmt::format("{} does not start with the header that these records need, {}", file.Uri(), Quoted(header)),
+          "move that file away, write to another, or select its columns in its order");
     }
   }
   return write_.format != OutputFormat::kBytes && ReadRange(file, size - 1, 1) != "\n" ? "\n" : "";

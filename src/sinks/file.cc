@@ -1,15 +1,14 @@
 #include "sinks/file.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/text.h"
 #include "expr/path_template.h"
 #include "sinks/appended_file.h"
 #include "sinks/drafted_files.h"
 #include "sinks/encoding_sink.h"
-#include "storage/descriptor.h"
 #include "storage/path.h"
+#include "storage/stream.h"
 
 namespace millrace {
 namespace {
@@ -18,19 +17,23 @@ using Mode = FileSinkOptions::Mode;
 
 class StreamSink final : public EncodingSink {
  public:
-  StreamSink(int descriptor, std::string name, const WriteOptions& write)
-      : EncodingSink(write), descriptor_(descriptor), name_(std::move(name)) {}
+  StreamSink(const std::string& path, const WriteOptions& write)
+      : EncodingSink(write), name_(path == "-" ? "standard output" : path), stream_(OpenStream(path)) {}
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     const bool is_first = !columns_;
     if (!FitToColumns(packet)) return;
-    if (is_first) WriteAll(descriptor_, Header(), name_);
-    WriteAll(descriptor_, packet.encoded.bytes.view(), name_);
+    try {
+      if (is_first) WriteAll(stream_.get(), Header(), name_);
+      WriteAll(stream_.get(), packet.encoded.bytes.view(), name_);
+    } catch (const Error& error) {
+      throw Error(Fault::kCorrupt, error.what());  // Starting again would repeat records, or write to nobody.
+    }
   }
 
  private:
-  int descriptor_;
   std::string name_;
+  Descriptor stream_;
 };
 
 WriteOptions ReadWriteOptions(const Settings& settings) {
@@ -66,11 +69,11 @@ std::string WithPart(const std::string& name, uint64_t part) {
 
 SinkPlan Build(const Settings& settings, BuildContext& context) {
   FileSinkOptions options{.write = ReadWriteOptions(settings), .whole_files = context.whole_files};
-  if (settings.Text("path") == "-") {
+  if (IsStream(settings.Text("path"))) {
     if (settings.Has("per_input") || settings.Has("roll") || context.whole_files) {
-      settings.Refuse("path", "standard output cannot be rolled, split or held back", "write to a file");
+      settings.Refuse("path", "a stream cannot be rolled, split or held back", "write to a file");
     }
-    return PlanStreamSink(STDOUT_FILENO, "standard output", options.write);
+    return PlanStreamSink(settings.Text("path"), options.write);
   }
 
   ConfigNode path = settings.Node("path");
@@ -116,12 +119,12 @@ SinkPlan PlanFileSink(FileSinkOptions options) {
   return plan;
 }
 
-SinkPlan PlanStreamSink(int descriptor, std::string name, WriteOptions write) {
-  return {.make = [=, name = std::move(name)] { return std::make_unique<StreamSink>(descriptor, name, write); }};
+SinkPlan PlanStreamSink(std::string path, WriteOptions write) {
+  return {.make = [write, path = std::move(path)] { return std::make_unique<StreamSink>(path, write); }};
 }
 
 std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path) {
-  if (format.empty() && path == "-") return WriteOptions();
+  if (format.empty() && IsStream(std::string(path))) return WriteOptions();
   const std::optional<OutputFormat> known = format.empty() ? OutputFormatOfPath(path) : OutputFormatNamed(format);
   if (!known) return std::nullopt;
   const bool tabs = EqualsIgnoringCase(format, "tsv") || EqualsIgnoringCase(ExtensionOf(path), ".tsv");

@@ -33,8 +33,8 @@ struct FileSinkOptions {
 
 SinkPlan PlanFileSink(FileSinkOptions options);
 
-// Writes to an open descriptor, such as standard output. It cannot take bytes back, so it is at least once.
-SinkPlan PlanStreamSink(int descriptor, std::string name, WriteOptions write);
+// Writes to a path for which IsStream holds. It cannot take bytes back, so it is at least once.
+SinkPlan PlanStreamSink(std::string path, WriteOptions write);
 
 // The options for a format's name, or failing that a path's extension. Nothing if neither tells.
 std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path);

@@ -23,11 +23,11 @@ class Outbox {
 
   struct Draft {
     std::string name;
-    std::string target;     // Below the folder.
-    uint64_t length = 0;    // The file may be longer.
-    uint64_t kept = 0;      // How much of it Withdraw would leave.
-    uint64_t offset = 0;    // In the target, when appending.
-    bool discard = false;   // All of it was withdrawn.
+    std::string target;                    // Below the folder.
+    uint64_t length = 0;                   // The file may be longer.
+    uint64_t kept = 0;                     // How much of it Withdraw would leave.
+    uint64_t offset = 0;                   // In the target, when appending.
+    bool discard = false;                  // All of it was withdrawn.
     std::shared_ptr<OutputStream> stream;  // Until it is known to be durable. The commit thread shares it.
   };
 
@@ -41,7 +41,9 @@ class Outbox {
   bool empty() const { return !open_ && held_.empty() && ready_.empty(); }
 
   // Whether a closed draft for `target` may still be unpublished.
-  bool IsBoundFor(const std::string& target) const { return bound_for_.contains(target) || shipped_to_.contains(target); }
+  bool IsBoundFor(const std::string& target) const {
+    return bound_for_.contains(target) || shipped_to_.contains(target);
+  }
 
   void Open(std::string target);  // Closes any open draft first.
   void Write(std::string_view bytes);
@@ -72,7 +74,7 @@ class Outbox {
   std::vector<Draft> ready_;
   std::set<std::string> bound_for_;   // The targets of ready_.
   std::set<std::string> shipped_to_;  // Those of the last commit.
-  size_t opened_ = 0;  // Since the last commit.
+  size_t opened_ = 0;                 // Since the last commit.
   bool written_ = false;
 };
 

@@ -12,7 +12,7 @@ namespace millrace {
 // One kind of file that rejects are appended to, for each input that has any.
 struct RejectFile {
   Location folder;
-  std::function<std::string(const FileFacts& file, int number)> name;                     // Below `folder`.
+  std::function<std::string(const FileFacts& file, int number)> name;                    // Below `folder`.
   std::function<void(const FileFacts& file, const Reject& reject, Buffer& out)> encode;  // May write nothing.
 
   // Each input takes the first number, from 1, whose name is free. If not, the number is always 1.

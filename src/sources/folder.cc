@@ -217,7 +217,8 @@ class FolderSource final : public Source {
     std::ranges::sort(files, [&](const Sighting& a, const Sighting& b) {
       using Order = FolderOptions::Order;
       if (options_.order == Order::kSize && a.stat.size != b.stat.size) return a.stat.size < b.stat.size;
-      if (options_.order == Order::kTime && a.stat.modified != b.stat.modified) return a.stat.modified < b.stat.modified;
+      if (options_.order == Order::kTime && a.stat.modified != b.stat.modified)
+        return a.stat.modified < b.stat.modified;
       return a.name < b.name;
     });
     if (options_.descending) std::ranges::reverse(files);

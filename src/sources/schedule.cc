@@ -22,7 +22,8 @@ struct Range {
 
 [[noreturn]] void Refuse(std::string_view text, const Range& range) {
   throw Error(Fault::kUsage,
-              fmt::format("{} is not a {} from {} to {}", Quoted(text), range.what, range.lowest, range.highest), kHint);
+              fmt::format("{} is not a {} from {} to {}", Quoted(text), range.what, range.lowest, range.highest),
+              kHint);
 }
 
 int ParseNumber(std::string_view text, const Range& range) {

@@ -95,13 +95,13 @@ std::string AsUtf8(std::string_view bytes) {
 
 std::string LedgerEntry::EncodeDetail() const {
   std::vector<Value::Member> detail;
-  ForEachDetail(*this, [&](const char* key, const auto& field) { detail.push_back({key, Save(field)}); });
+  ForEachDetail(*this, [&](const char* label, const auto& field) { detail.push_back({label, Save(field)}); });
   return Value::Object(std::move(detail)).ToJson();
 }
 
 void LedgerEntry::DecodeDetail(std::string_view json) {
   const Value detail = Value::Parse(json);
-  ForEachDetail(*this, [&](const char* key, auto& field) { Load(detail[key], field); });
+  ForEachDetail(*this, [&](const char* label, auto& field) { Load(detail[label], field); });
 }
 
 }  // namespace millrace

@@ -69,6 +69,9 @@ struct LedgerEntry {
   std::string moved_to;        // A URI.
   std::string key;             // See FileFacts.
 
+  // All that is left of a file that was forgotten.
+  bool is_tombstone() const { return status == FileStatus::kSkipped && whereabouts == Whereabouts::kGone; }
+
   // Everything but the first five members, which the store keeps where it can search them.
   std::string EncodeDetail() const;
   void DecodeDetail(std::string_view json);

@@ -1,0 +1,6 @@
+millrace_layer(cli USES native)
+
+add_executable(millrace main.cc)
+target_link_libraries(millrace PRIVATE cli)
+target_compile_definitions(millrace PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
+target_compile_options(millrace PRIVATE -O0) # The option parser is slow to optimise, and runs once.

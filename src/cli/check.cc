@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flow_file.h"
+#include "storage/probe.h"
+
+namespace millrace {
+namespace {
+
+bool TryAccess(std::string_view role, const Location& location, Access access) {
+  bool works = true;
+  for (const ProbeResult& result : Probe(location, access)) {
+    const std::string verdict = result.failure.empty() ? "ok" : "FAILED: " + result.failure;
+    fmt::print("{}\n",
+               Printable(MaskSecrets(fmt::format("{} {}: {}: {}", role, location.Uri(), result.action, verdict))));
+    works = works && result.failure.empty();
+  }
+  return works;
+}
+
+bool TryAllAccess(const Flow& flow) {
+  const std::vector<Location>& folders = flow.source.folders;
+  bool works = TryAccess("source", folders.at(0), {.read = true, .write = flow.source.changes_source});
+  const auto try_writing = [&](std::string_view role, std::span<const Location> locations) {
+    for (const Location& location : locations) works = TryAccess(role, location, {.write = true}) && works;
+  };
+  try_writing("move to", std::span(folders).subspan(1));
+  for (const Node& node : flow.nodes) {
+    if (const auto* sink = std::get_if<SinkPlan>(&node.plan)) try_writing("sink", sink->folders);
+  }
+  try_writing("rejects", flow.reject_folders);
+  return works;
+}
+
+}  // namespace
+
+ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop) {
+  const FlowFile file(flow_path, stop);
+  if (connect && !TryAllAccess(file.flow())) return kFailure;
+  fmt::print("{} has no mistakes\n", Printable(flow_path));
+  return kAllWell;
+}
+
+ExitStatus TestCommand(const std::string& flow_path, const Stop& stop) {
+  const FlowFile file(flow_path, stop);
+  if (file.tests().empty()) throw Error(Fault::kUsage, flow_path + " has no tests", "see millrace reference test");
+  SetLogLevel(LogLevel::kWarning);
+  size_t failed = 0;
+  for (const FlowTest& test : file.tests()) {
+    const std::vector<std::string> differences = RunTest(file.flow(), test, stop);
+    fmt::print("{:<7}{}\n", differences.empty() ? "ok" : "FAILED", Printable(test.name));
+    for (const std::string& difference : differences) fmt::print("       {}\n", Printable(MaskSecrets(difference)));
+    failed += differences.empty() ? 0 : 1;
+  }
+  fmt::print("{} passed, {} failed\n", file.tests().size() - failed, failed);
+  return failed == 0 && !stop.requested() ? kAllWell : kFailure;
+}
+
+}  // namespace millrace

@@ -1,0 +1,43 @@
+#pragma once
+
+// Each command takes its arguments, and returns the exit status or throws an Error.
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/stop.h"
+
+namespace millrace {
+
+enum ExitStatus { kAllWell = 0, kFailure = 1, kBadUsage = 2, kSomeRejected = 3 };
+
+struct RunArguments {
+  std::vector<std::string> flows;
+  std::string state;
+  bool once = false;
+  size_t threads = 0;  // 0 chooses.
+};
+
+struct ConvertArguments {
+  std::string in;
+  std::string out;
+  std::string to;
+  std::map<std::string, std::string> read;  // Keys of the `read:` section; the types as "a=integer,b=number".
+  std::string filter;
+  std::string rejects;
+  std::vector<std::string> connection;  // "key=value".
+  bool escape_formulas = false;
+  size_t threads = 0;
+};
+
+ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop);
+ExitStatus ConvertCommand(const ConvertArguments& arguments, const Stop& stop);
+ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop);
+ExitStatus TestCommand(const std::string& flow_path, const Stop& stop);
+ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop);
+ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state, const std::string& file,
+                         const Stop& stop);
+
+}  // namespace millrace

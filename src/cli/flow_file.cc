@@ -1,0 +1,50 @@
+#include "cli/flow_file.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/units.h"
+#include "dialects/native/flow.h"
+#include "storage/local.h"
+#include "storage/path.h"
+#include "storage/transfer.h"
+#include "storage/uri.h"
+
+namespace millrace {
+namespace {
+
+ConfigFile ReadConfig(const std::string& path, const Location& location) {
+  constexpr size_t kLargest = 4 << 20;
+  ConfigFile file{.name = path};
+  try {
+    file.text = ReadRange(location, 0, kLargest + 1);
+  } catch (const Error& error) {
+    throw Error(Fault::kUsage, error.what(), "name a flow file");
+  }
+  if (file.text.size() > kLargest) {
+    throw Error(Fault::kUsage, fmt::format("{} is over {}, too large for a flow", path, FormatSize(kLargest)),
+                "to read a data file without a flow, use millrace convert");
+  }
+  return file;
+}
+
+}  // namespace
+
+std::string Absolute(const std::string& path) { return AbsolutePath(std::filesystem::current_path().string(), path); }
+
+FlowFile::FlowFile(const std::string& path, const Stop& stop)
+    : folder_(ParentOf(Absolute(path))), locator_(folder_, MakeLocalStorage(), stop) {
+  const ConfigFile file = ReadConfig(path, locator_.Local(Absolute(path)));
+  Problems problems;
+  flow_ = LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_);
+  problems.ThrowIfAny();
+}
+
+std::string FlowFile::StateFolder(const std::string& given) const {
+  if (IsUri(given)) throw Error(Fault::kUsage, "--state takes a local folder");
+  return given.empty() ? JoinPath(folder_, ".millrace") : Absolute(given);
+}
+
+}  // namespace millrace

@@ -1,0 +1,165 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "cli/commands.h"
+#include "dialects/native/reference.h"
+#include "format/kernel.h"
+#include "format/read_options.h"
+
+namespace millrace {
+namespace {
+
+Stop& TheStop() {
+  static Stop stop;
+  return stop;
+}
+
+void HandleSignals() {
+  TheStop();
+  struct sigaction action{};
+  action.sa_handler = [](int) { TheStop().Request(); };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGTERM, &action, nullptr);
+  action.sa_flags |= SA_RESETHAND;  // A second Ctrl-C ends it at once, which is as safe as any crash.
+  sigaction(SIGINT, &action, nullptr);
+  // These come back as errors of the write, which say what was being written.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+}
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "millrace " MILLRACE_VERSION);
+    app_.require_subcommand(1);
+    app_.fallthrough();
+    app_.add_flag_callback("-q,--quiet", [] { SetLogLevel(LogLevel::kWarning); }, "Log only warnings and errors.");
+    app_.add_flag_callback("-v,--verbose", [] { SetLogLevel(LogLevel::kDebug); }, "Log more.");
+    AddRun();
+    AddConvert();
+    AddFlowCommands();
+    app_.footer(ComponentList() +
+                "\nExit status: 0 all went well; 1 a file failed or the run could not finish; 2 bad usage or config;\n"
+                "3 finished, but some records were rejected.");
+  }
+
+  int Run(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() == 0) return app_.exit(error);
+      throw Error(Fault::kUsage, argc == 1 ? app_.help() : error.what(), argc == 1 ? "" : "add --help");
+    }
+    return command_();
+  }
+
+ private:
+  CLI::App& Add(const std::string& name, const std::string& help, std::function<ExitStatus()> command) {
+    return *app_.add_subcommand(name, help)->callback([this, command = std::move(command)] { command_ = command; });
+  }
+
+  static void AddThreads(CLI::App& command, size_t& threads) {
+    command.add_option("--threads", threads, "Workers for each flow. By default one for each core, up to 8.")
+        ->check(CLI::Range(1, 256));
+  }
+
+  void AddState(CLI::App& command) {
+    command.add_option("--state", run_.state, "The state's folder. By default .millrace, beside the flow.");
+  }
+
+  void AddRun() {
+    CLI::App& run = Add("run", "Run flows until stopped.", [this] { return RunCommand(run_, TheStop()); });
+    run.add_option("FLOW", run_.flows, "A native flow in YAML, or a WSO2 inbound endpoint.")->required();
+    run.add_flag("--once", run_.once, "Finish the files that are there, and exit.");
+    AddState(run);
+    AddThreads(run, run_.threads);
+  }
+
+  void AddConvert() {
+    CLI::App& convert = Add("convert", "Convert one file. Interrupted and run again, it resumes.",
+                            [this] { return ConvertCommand(convert_, TheStop()); });
+    convert.add_option("IN", convert_.in, "A path or a URI, or - for standard input.")->required();
+    convert.add_option("OUT", convert_.out, "Likewise. A file that is there is replaced.")->required();
+    for (const Option& option : ReadSpec().options) {
+      const std::string key(option.name);
+      if (key == "header") continue;
+      const std::string flag = key == "format" ? "from" : CLI::detail::find_and_replace(key, "_", "-");
+      const std::string help = key == "types" ? "Column types, as in a=integer,b=number." : std::string(option.help);
+      const auto keep = [this, key](const std::string& value) { convert_.read[key] = value; };
+      convert.add_option_function<std::string>("--" + flag, keep, help);
+    }
+    convert.add_flag_callback("--no-header", [this] { convert_.read["header"] = "false"; }, "The CSV has no header.");
+    convert.add_option("--to", convert_.to, "jsonl, csv, tsv, text or bytes. By OUT's extension when left out.");
+    convert.add_flag("--escape-formulas", convert_.escape_formulas, "Keep a spreadsheet from running CSV cells.");
+    convert.add_option("--filter", convert_.filter, "Keep the records for which this expression is true.");
+    convert.add_option("--rejects", convert_.rejects, "The file for bad records. By default it is beside OUT.");
+    convert
+        .add_option("--connection", convert_.connection, "A connection option, as in identity=key. May be repeated.")
+        ->allow_extra_args(false);
+    AddThreads(convert, convert_.threads);
+  }
+
+  CLI::App& AddForFlow(const std::string& name, const std::string& help, std::function<ExitStatus()> command) {
+    CLI::App& added = Add(name, help, std::move(command));
+    added.add_option("FLOW", flow_, "The flow's file.")->required();
+    return added;
+  }
+
+  void AddFlowCommands() {
+    AddForFlow("check", "Report every mistake in a flow.", [this] {
+      return CheckCommand(flow_, connect_, TheStop());
+    }).add_flag("--connect", connect_, "Also try each login and permission.");
+    AddForFlow("test", "Run a flow's own tests.", [this] { return TestCommand(flow_, TheStop()); });
+
+    CLI::App& status = AddForFlow("status", "Show each file's progress and totals.",
+                                  [this] { return StatusCommand(flow_, run_.state, json_, TheStop()); });
+    status.add_flag("--json", json_, "Print JSON.");
+    AddState(status);
+
+    CLI::App& forget = AddForFlow("forget", "Have a stopped flow read a file again.",
+                                  [this] { return ForgetCommand(flow_, run_.state, name_, TheStop()); });
+    forget.add_option("FILE", name_, "Its name in the source.")->required();
+    AddState(forget);
+
+    Add("reference", "Describe the keys of a flow.", [this] {
+      fmt::print("{}", name_.empty() ? FlowReference() : FlowReference(name_));
+      return kAllWell;
+    }).add_option("NAME", name_, "A section, a step or a sink. All when left out.");
+  }
+
+  CLI::App app_{"Streams the records of dropped files to where they belong, exactly once.", "millrace"};
+  std::function<ExitStatus()> command_;
+  RunArguments run_;
+  ConvertArguments convert_;
+  std::string flow_;
+  std::string name_;
+  bool connect_ = false;
+  bool json_ = false;
+};
+
+}  // namespace
+}  // namespace millrace
+
+int main(int argc, char** argv) {
+  using namespace millrace;
+  try {
+    HandleSignals();
+    SelectKernelFromEnvironment();
+    return CommandLine().Run(argc, argv);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kUsage) {
+      LogError("{}", error.Describe());
+      return kFailure;
+    }
+    const std::string hint = error.hint().empty() ? "" : "\n  try: " + error.hint();
+    fmt::print(stderr, "{}\n", MaskSecrets(error.what() + hint));
+    return kBadUsage;
+  } catch (const std::exception& error) {
+    LogError("{}", error.what());
+    return kFailure;
+  }
+}

@@ -1,0 +1,137 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <unordered_set>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flow_file.h"
+#include "engine/run.h"
+#include "state/sqlite_store.h"
+#include "storage/path.h"
+
+namespace millrace {
+namespace {
+
+struct Overview {
+  std::vector<LedgerEntry> files;
+  std::map<std::string, Notice> notices;
+};
+
+Overview Survey(const Flow& flow, StateStore* store) {
+  Overview overview;
+  std::unordered_set<std::string> in_source;
+  if (store != nullptr) {
+    for (const Notice& notice : store->Notices()) overview.notices[notice.name] = notice;
+    store->ForEachFile([&](const LedgerEntry& file) {
+      if (file.whereabouts == Whereabouts::kInSource) in_source.insert(file.name);
+      if (file.status != FileStatus::kSkipped) return overview.files.push_back(file);
+      if (!file.is_tombstone()) overview.notices[file.name] = {file.name, true, "it was there before the first run"};
+    });
+    for (const LedgerEntry& file : overview.files) {
+      const auto notice = overview.notices.find(file.name);
+      if (notice != overview.notices.end() && notice->second.ignored) overview.notices.erase(notice);
+    }
+  }
+  // A local folder is cheap to look at, for files that came since the flow last did.
+  const Location& folder = flow.source.folders.at(0);
+  if (!folder.storage->is_local() || !folder.storage->Stat(folder.path)) return overview;
+  for (const Sighting& file : flow.source.make()->Scan()) {
+    if (in_source.contains(file.name)) continue;
+    const std::string why = file.why.empty() ? std::string(kQueued) : file.why;
+    overview.notices.insert({file.name, {file.name, file.state == Sighting::State::kIgnored, why}});
+  }
+  return overview;
+}
+
+Value ToJson(const LedgerEntry& file, std::string_view status) {
+  const Totals& totals = file.totals;
+  Value written = Value::Object();
+  for (const auto& [sink, count] : totals.written) written.Set(sink, count);
+  Value entry = Value::Object({{"name", AsUtf8(file.name)},
+                               {"status", status},
+                               {"read", totals.read()},
+                               {"delivered", totals.delivered},
+                               {"filtered", totals.filtered},
+                               {"rejected", totals.rejected},
+                               {"written", written},
+                               {"size", file.stat.size},
+                               {"offset", file.position.offset},
+                               {"resumed_from_byte", file.resumed_from_byte}});
+  if (totals.withdrawn > 0) entry.Set("withdrawn", totals.withdrawn);
+  if (totals.rejected_results > 0) entry.Set("rejected_results", totals.rejected_results);
+  if (!file.error.empty()) entry.Set("error", file.error);
+  if (!file.moved_to.empty()) entry.Set("moved_to", AsUtf8(file.moved_to));
+  if (file.to_put_away) entry.Set("why", "it has yet to be put away");
+  return entry;
+}
+
+void PrintJson(const Overview& overview) {
+  Value files = Value::Array();
+  Value ignored = Value::Array();
+  for (const LedgerEntry& file : overview.files) files.Append(ToJson(file, StatusName(file.status)));
+  for (const auto& [name, notice] : overview.notices) {
+    Value entry = notice.ignored ? Value::Object({{"name", AsUtf8(name)}}) : ToJson({.name = name}, "waiting");
+    entry.Set("why", AsUtf8(notice.why));
+    (notice.ignored ? ignored : files).Append(std::move(entry));
+  }
+  fmt::print("{}\n", Value::Object({{"files", std::move(files)}, {"ignored", std::move(ignored)}}).ToJson());
+}
+
+std::string Remark(const LedgerEntry& file) {
+  if (file.status == FileStatus::kRunning) {
+    return fmt::format("{}%", 100 * file.position.offset / std::max<uint64_t>(file.stat.size, 1));
+  }
+  std::string place = file.to_put_away        ? "yet to be put away"
+                      : file.moved_to.empty() ? ""
+                                              : "moved to " + file.moved_to;
+  return file.error.empty() || place.empty() ? file.error + place : file.error + "; " + place;
+}
+
+void PrintTable(const Overview& overview) {
+  const auto row = [](std::string_view status, auto read, auto delivered, auto filtered, auto rejected,
+                      const std::string& name, const std::string& remark) {
+    fmt::print("{:<10}{:>12}{:>12}{:>12}{:>10}  {}\n", status, read, delivered, filtered, rejected,
+               Printable(remark.empty() ? name : fmt::format("{} ({})", name, remark)));
+  };
+  row("STATUS", "READ", "DELIVERED", "FILTERED", "REJECTED", "FILE", "");
+  for (const LedgerEntry& file : overview.files) {
+    const Totals& sum = file.totals;
+    row(StatusName(file.status), sum.read(), sum.delivered, sum.filtered, sum.rejected, file.name, Remark(file));
+  }
+  for (const auto& [name, notice] : overview.notices) {
+    row(notice.ignored ? "ignored" : "waiting", "", "", "", "", name, notice.why);
+  }
+}
+
+}  // namespace
+
+ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop) {
+  const FlowFile file(flow_path, stop);
+  const Overview overview = Survey(file.flow(), ViewSqliteStore(file.StateFolder(state), file.flow().name).get());
+  (json ? PrintJson : PrintTable)(overview);
+  return kAllWell;
+}
+
+ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state, const std::string& file,
+                         const Stop& stop) {
+  const FlowFile loaded(flow_path, stop);
+  const Flow& flow = loaded.flow();
+  const std::unique_ptr<StateStore> store = OpenSqliteStore(loaded.StateFolder(state), flow.name);
+  // The name as `status` shows it, or the file's path as the shell completes it.
+  const std::string folder = flow.source.folders.at(0).Uri();
+  const std::string path = file.starts_with(folder) ? file : Absolute(file);
+  const bool is_below = path.starts_with(folder + "/");
+  const std::string below = is_below         ? path.substr(folder.size() + 1)
+                            : path == folder ? std::string(NameOf(path))
+                                             : file;
+  if (!ForgetFile(*store, file) && !ForgetFile(*store, below)) {
+    throw Error(Fault::kNotFound, fmt::format("{} remembers no file {}", flow.name, Quoted(file)),
+                "give a name that millrace status shows");
+  }
+  LogInfo("{} is forgotten, and will be read again if it is in the source", file);
+  return kAllWell;
+}
+
+}  // namespace millrace

@@ -1,0 +1,136 @@
+#include "dialects/native/flow.h"
+
+#include <fmt/core.h>
+
+#include "base/checksum.h"
+#include "config/yaml.h"
+#include "dialects/native/chain.h"
+#include "dialects/native/source.h"
+#include "sinks/reject_files.h"
+#include "storage/path.h"
+
+namespace millrace {
+namespace {
+
+const Spec& RejectsSpec() {
+  static const Spec spec{
+      .name = "rejects",
+      .summary = "Where rejected records are kept, in a file for each input that has any.",
+      .options = {{"folder", OptionType::kText, "A path or a URI.", "rejects"},
+                  {.name = "connection",
+                   .type = OptionType::kSection,
+                   .help = "How to reach a server. The source's, if it is the same server.",
+                   .section = &ConnectionSpec()}},
+      .shorthand = "folder",
+  };
+  return spec;
+}
+
+const Spec& CheckpointSpec() {
+  static const Spec spec{
+      .name = "checkpoint",
+      .summary = "How often progress is committed.",
+      .options = {{"every", OptionType::kDuration,
+                   "The most work that a crash can undo. A commit also follows whenever the source runs dry.", "1s"}},
+      .shorthand = "every",
+  };
+  return spec;
+}
+
+// A flow that read its own output would never end, and one that deleted it would lose it.
+void KeepOutputOutOfSource(const Settings& source, const Location& folder, const std::string& file_name,
+                           FolderOptions& options) {
+  if (folder.Uri() != options.root.Uri() && (folder / file_name).Uri() != options.root.Uri()) {
+    return options.avoid.push_back(folder);
+  }
+  if (!options.matches || options.matches(file_name)) {
+    source.Refuse("uri", fmt::format("the flow would read its own output, such as {}", (folder / file_name).Uri()),
+                  "write to another folder, or give the source a match that leaves the output out");
+  }
+}
+
+}  // namespace
+
+const Spec& FlowSpec() {
+  using enum OptionType;
+  static const Spec spec{
+      .name = "flow",
+      .summary = "The top level of a flow file. Relative paths start at the file's folder.",
+      .options =
+          {
+              {"name", kText, "Its state is filed under this. The flow file's name without its extension by default."},
+              {.name = "source",
+               .type = kSection,
+               .help = "Where files come from.",
+               .required = true,
+               .section = &SourceSpec()},
+              {.name = "read", .type = kSection, .help = "How they are read.", .section = &ReadSpec()},
+              {"steps", kList, "What is done to each record, in order."},
+              {"sink", kAny, "Where records go: a sink, or a list of sinks that each get every record."},
+              {.name = "rejects", .type = kSection, .help = "Where bad records go.", .section = &RejectsSpec()},
+              {.name = "commit",
+               .type = kChoice,
+               .help = "`stream` publishes as it goes. With `file`, nothing of an input is seen until all is read.",
+               .fallback = "stream",
+               .choices = {"stream", "file"}},
+              {.name = "checkpoint", .type = kSection, .help = "When to commit.", .section = &CheckpointSpec()},
+              {.name = "on_complete",
+               .type = kSection,
+               .help = "Gets one record, of its totals, for each completed file.",
+               .section = &ChainSpec()},
+              {.name = "on_failure",
+               .type = kSection,
+               .help = "The same for each failed file.",
+               .section = &ChainSpec()},
+              {"tests", kList, "What `millrace test` runs."},
+          },
+  };
+  return spec;
+}
+
+Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& locator, const Stop& stop,
+                    Problems& problems, std::vector<FlowTest>* tests) {
+  const ConfigNode root = ParseYaml(file, folder, problems);
+  if (root.type == ConfigNode::Type::kNull && !problems.empty()) return {};
+  const Settings settings(FlowSpec(), root, problems);
+  const Settings source = settings.Section("source");
+
+  Flow flow{.name = settings.Has("name") ? settings.Text("name") : std::string(StemOf(file.name)),
+            .read = ReadOptionsFrom(settings.Section("read")),
+            .read_signature = Hex(Checksum(settings.Node("read").ToValue().ToJson())),
+            .whole_files = settings.Text("commit") == "file",
+            .commit_every = settings.Section("checkpoint").Interval("every")};
+  constexpr size_t kLongestName = 64;
+  if (flow.name.empty() || flow.name.size() > kLongestName) {
+    settings.Refuse("name", fmt::format("a flow's name has 1 to {} bytes", kLongestName));
+  }
+
+  ChainBuilder builder(flow, locator, stop, problems);
+  flow.entry = builder.Build(settings, ChainBuilder::Sink::kRequired);
+  flow.on_complete = builder.Build(settings.Section("on_complete"), ChainBuilder::Sink::kOptional);
+  flow.on_failure = builder.Build(settings.Section("on_failure"), ChainBuilder::Sink::kOptional);
+
+  const Settings rejects = settings.Section("rejects");
+  const Location reject_folder = LocateBeside(source, rejects.Node("folder"), rejects, locator);
+  flow.reject_folders = {reject_folder};
+  flow.rejects = [reject_folder] { return MakeRejectFiles({NativeRejectFile(reject_folder)}); };
+
+  FolderOptions options = ReadFolderOptions(source, locator);
+  options.avoid.push_back(locator.Local(std::string(NameOf(file.name))));
+  if (source.Has("uri")) {
+    KeepOutputOutOfSource(source, reject_folder, "a.csv.rejects.jsonl", options);
+    for (const Node& node : flow.nodes) {
+      const auto* sink = std::get_if<SinkPlan>(&node.plan);
+      if (sink != nullptr && !sink->folders.empty()) {
+        KeepOutputOutOfSource(source, sink->folders[0], sink->file_name, options);
+      }
+    }
+  }
+  flow.source = PlanSource(source, std::move(options));
+
+  std::vector<FlowTest> own_tests = ReadTests(settings.Node("tests"), flow, problems);
+  if (tests != nullptr) *tests = std::move(own_tests);
+  return flow;
+}
+
+}  // namespace millrace

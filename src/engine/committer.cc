@@ -1,0 +1,124 @@
+#include "engine/committer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/log.h"
+#include "base/units.h"
+
+namespace millrace {
+namespace {
+
+std::string Summary(const LedgerEntry& file) {
+  const Totals& totals = file.totals;
+  std::string counts = fmt::format("{} read, {} delivered, {} filtered, {} rejected", totals.read(), totals.delivered,
+                                   totals.filtered, totals.rejected);
+  if (totals.rejected_results > 0) counts += fmt::format(", and {} results rejected", totals.rejected_results);
+  if (totals.withdrawn > 0) counts += fmt::format(", and {} withdrawn", totals.withdrawn);
+  if (file.status == FileStatus::kFailed) return fmt::format("{} failed ({}): {}", file.name, counts, file.error);
+  return fmt::format("{} completed: {} ({} in {})", file.name, counts, FormatSize(file.position.offset),
+                     FormatDuration(std::max<Duration>(file.finished - file.started, Duration::zero())));
+}
+
+}  // namespace
+
+void Committer::Recover() {
+  const bool mid_file = std::ranges::any_of(run_.store.Unsettled(), [](const LedgerEntry& file) {
+    return file.status == FileStatus::kRunning && file.whereabouts == Whereabouts::kInSource;
+  });
+  const std::string token = run_.store.Token();
+  for (const auto& [slot, output] : graph_.outputs()) {
+    receipts_.push_back(run_.store.Slot(slot));
+    output->Recover({receipts_.back(), mid_file, run_.options.spool, Hex(Checksum(token + slot))});
+  }
+  // Before an output is written to, the state must know where it stood.
+  Job opening{.staged = StageAll(false)};
+  Perform(opening);
+}
+
+template <typename Condition>
+void Committer::Await(std::unique_lock<std::mutex>& lock, Condition condition) {
+  while (!changed_.wait_for(lock, std::chrono::milliseconds(20), condition)) {
+    if (conveyor_.halted()) throw Conveyor::Halted();
+  }
+}
+
+void Committer::Serve() {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    changed_.wait(lock, [&] { return job_ || retired_; });
+    if (!job_) return;
+    lock.unlock();
+    Perform(*job_);
+    lock.lock();
+    job_.reset();
+    --due_;
+    changed_.notify_all();
+  }
+}
+
+void Committer::Retire() {
+  const std::lock_guard lock(mutex_);
+  retired_ = true;
+  changed_.notify_all();
+}
+
+void Committer::AwaitIdle() {
+  std::unique_lock lock(mutex_);
+  Await(lock, [&] { return due_ == 0; });
+}
+
+void Committer::Submit(std::vector<std::shared_ptr<OpenFile>> finished, Commit commit, bool closing) {
+  std::unique_lock lock(mutex_);
+  Await(lock, [&] { return !job_; });
+  job_ = {std::move(finished), std::move(commit), StageAll(closing)};
+  changed_.notify_all();
+}
+
+std::vector<std::unique_ptr<Staged>> Committer::StageAll(bool closing) {
+  std::vector<std::unique_ptr<Staged>> staged;
+  for (const Graph::NamedOutput& named : graph_.outputs()) staged.push_back(named.output->Stage(closing));
+  return staged;
+}
+
+void Committer::Perform(Job& job) {
+  for (size_t i = 0; i < job.staged.size(); ++i) {
+    if (!job.staged[i]) continue;
+    Value receipt = job.staged[i]->Prepare();
+    if (receipt != receipts_[i]) job.commit.slots.emplace_back(graph_.outputs()[i].slot, receipt);
+    receipts_[i] = std::move(receipt);
+  }
+  for (const auto& file : job.finished) job.commit.files.push_back(file->entry);
+
+  if (!job.commit.empty()) run_.store.Apply(job.commit);
+  if (!job.commit.files.empty()) ++run_.commits_of_files;
+
+  for (const auto& staged : job.staged) {
+    if (staged) staged->Publish();
+  }
+  for (const auto& file : job.finished) {
+    Report(*file);
+    if (file->entry.to_put_away) custody_.Finished(file->entry);
+  }
+  custody_.PutAwayFinished();
+}
+
+void Committer::Report(const OpenFile& file) {
+  const LedgerEntry& entry = file.entry;
+  const bool failed = entry.status == FileStatus::kFailed;
+  if (file.superseded) return LogWarning("{}: {}", entry.name, entry.error);
+  run_.failed = run_.failed || failed;
+  run_.rejected = run_.rejected || entry.totals.rejected + entry.totals.rejected_results > 0;
+  Log(failed ? LogLevel::kError : LogLevel::kInfo, run_.flow.summary ? run_.flow.summary(entry) : Summary(entry));
+
+  const std::optional<LedgerEntry>& before = file.predecessor;
+  if (!failed && before && before->status == FileStatus::kCompleted && entry.position.offset > 0 &&
+      before->position.offset == entry.position.offset && before->fingerprint.whole == entry.fingerprint.whole) {
+    LogWarning("{} has the same content as the last file of that name; it came again, so it was delivered again",
+               entry.name);
+  }
+}
+
+}  // namespace millrace

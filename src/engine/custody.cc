@@ -1,0 +1,99 @@
+#include "engine/custody.h"
+
+#include "base/log.h"
+#include "storage/path.h"
+
+namespace millrace {
+
+FileFacts FactsOf(const LedgerEntry& file, const Location& location) {
+  return {file.name, location.Uri(), file.stat.size, file.stat.modified, file.started, file.key};
+}
+
+bool IsAnotherFile(const FileStat& a, const FileStat& b) {
+  return !a.identity.empty() && !b.identity.empty() && a.identity != b.identity;
+}
+
+Custody::~Custody() {
+  for (const std::string& name : Names()) Release(name);
+}
+
+std::optional<std::string> Custody::Claim(const std::string& name) {
+  std::optional<std::string> refusal = source_.Claim(name);
+  const std::lock_guard lock(mutex_);
+  if (!refusal) names_.insert(name);
+  return refusal;
+}
+
+void Custody::Release(const std::string& name) {
+  try {
+    source_.Release(name);
+  } catch (const Error& error) {
+    LogWarning("cannot release {}: {}", name, error.Describe());
+  }
+  const std::lock_guard lock(mutex_);
+  names_.erase(name);
+}
+
+std::unordered_set<std::string> Custody::Names() {
+  const std::lock_guard lock(mutex_);
+  return names_;
+}
+
+void Custody::Finished(LedgerEntry file) {
+  const std::lock_guard lock(mutex_);
+  pending_.push_back({std::move(file)});
+}
+
+void Custody::PutAwayFinished() {
+  std::unique_lock lock(mutex_);
+  std::vector<Pending> files = std::exchange(pending_, {});
+  lock.unlock();
+
+  Commit commit;
+  std::vector<Pending> later;
+  for (Pending& pending : files) {
+    try {
+      if (Now() >= pending.due) PutAway(pending.file);
+    } catch (const Error& error) {
+      LogError("{} was read and will not be read again, but it cannot be put away yet: {}", pending.file.name,
+               error.Describe());
+      run_.failed = true;
+      pending.due = run_.options.once ? Instant::max() : Now() + run_.options.restart.DelayAfter(++pending.failures);
+    }
+    if (pending.file.to_put_away) {
+      later.push_back(std::move(pending));
+    } else {
+      commit.files.push_back(std::move(pending.file));
+    }
+  }
+  if (!commit.empty()) {
+    // If the ledger said "gone" and a power loss undid the move, the file would be read as a new one.
+    source_.Sync();
+    run_.store.Apply(commit);
+    for (const LedgerEntry& file : commit.files) Release(file.name);
+  }
+  lock.lock();
+  pending_.insert(pending_.end(), later.begin(), later.end());
+}
+
+void Custody::PutAway(LedgerEntry& file) {
+  const Location location = source_.Locate(file.name);
+  Storage& storage = *location.storage;
+  const std::optional<FileStat> now = storage.Stat(location.path);
+  if (!now || IsAnotherFile(*now, file.stat)) {
+    // Most likely we moved it ourselves, just before a crash, and that is not durable yet.
+    const std::string folder = ParentOf(location.path);
+    if (storage.Stat(folder)) storage.SyncFolder(folder);
+    file.whereabouts = Whereabouts::kGone;
+    rescan_ = rescan_ || now.has_value();
+  } else if (*now != file.stat) {
+    rescan_ = true;
+  } else if (const auto went = source_.PutAway(FactsOf(file, location), file.status == FileStatus::kFailed)) {
+    LogDebug("{} was {}", file.name, went->empty() ? "deleted" : "moved to " + *went);
+    file.whereabouts = Whereabouts::kGone;
+    file.moved_to = *went;
+  }
+  file.to_put_away = false;
+}
+
+}  // namespace millrace

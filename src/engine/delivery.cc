@@ -1,0 +1,140 @@
+#include "engine/delivery.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/log.h"
+
+namespace millrace {
+namespace {
+
+Value HookRecord(const OpenFile& file) {
+  const LedgerEntry& entry = file.entry;
+  return Value::Object({{"file", AsUtf8(entry.name)},
+                        {"uri", AsUtf8(file.scope.facts.uri)},
+                        {"status", StatusName(entry.status)},
+                        {"read", entry.totals.read()},
+                        {"delivered", entry.totals.delivered},
+                        {"filtered", entry.totals.filtered},
+                        {"rejected", entry.totals.rejected},
+                        {"rejected_at_parse", entry.totals.rejected_at_parse},
+                        {"error", entry.error.empty() ? Value() : Value(entry.error)}});
+}
+
+}  // namespace
+
+void Delivery::Deliver(Parcel& parcel, Walker& walker) {
+  if (parcel.counts()) {
+    if (parcel.first) Begin(parcel.file);
+    Write(parcel, 0);
+    tally_.Count(parcel.block, parcel.lineage, file_->entry.totals);
+    Advance(parcel.block);
+  }
+  if (parcel.counts() && parcel.block.last) {
+    Finish(parcel, walker);
+  } else {
+    walker.RunHooks(parcel, nullptr);
+  }
+  if (parcel.barrier) StartCommit(parcel);
+}
+
+Progress Delivery::progress() {
+  const std::lock_guard lock(progress_mutex_);
+  return progress_;
+}
+
+void Delivery::Begin(const std::shared_ptr<OpenFile>& file) {
+  file_ = file;
+  tally_.Restore(file->entry.held);
+  for (const Graph::NamedOutput& named : graph_.outputs()) named.output->BeginFile(file->scope);
+  const std::lock_guard lock(progress_mutex_);
+  progress_ = {.file = file->entry.id, .name = file->entry.name, .size = file->entry.stat.size};
+}
+
+void Delivery::Write(Parcel& parcel, size_t first_shipment) {
+  Totals& totals = file_->entry.totals;
+  for (size_t i = first_shipment; i < parcel.shipment_count(); ++i) {
+    auto& [node, packet] = parcel.shipment(i);
+    const std::string& name = run_.flow.nodes[node].name;
+    graph_.part(node).sink->Write(packet, ParcelContext(parcel));
+    const Batch& batch = *packet.batch;
+    for (const Row row : batch.selection()) parcel.lineage.Mark(batch.origin(row), Fate::kDelivered);
+    for (RowError& refused : packet.refused) {
+      parcel.Refuse(batch, refused.row, {Reject::Stage::kSink, name, std::move(refused.reason)});
+    }
+    totals.written[name] += batch.selection().size() - packet.refused.size();
+  }
+  if (parcel.rejects.empty()) return;
+  tally_.Winnow(parcel.rejects, totals);
+  graph_.rejects().Write(parcel.rejects);
+  parcel.rejects.clear();
+}
+
+void Delivery::Advance(const Block& block) {
+  LedgerEntry& entry = file_->entry;
+  if (!run_.flow.source.one_pass && block.end.offset > block.start.offset) {
+    constexpr size_t kWindow = Fingerprint::kWindow;
+    const std::string_view bytes = block.source();
+    entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
+    file_->head += bytes.substr(0, kWindow - file_->head.size());
+    std::string& tail = file_->tail;
+    tail.erase(0, std::max(tail.size() + bytes.size(), kWindow) - kWindow);
+    tail += bytes.substr(bytes.size() - std::min(bytes.size(), kWindow));
+    entry.fingerprint.head = Checksum(file_->head);
+    entry.fingerprint.tail = Checksum(tail);
+  }
+  entry.position = block.end;
+  const std::lock_guard lock(progress_mutex_);
+  progress_.offset = block.end.offset;
+  progress_.records = block.end.records;
+}
+
+void Delivery::Finish(Parcel& parcel, Walker& walker) {
+  const Flow& flow = run_.flow;
+  const std::optional<Error>& failure = parcel.block.failure;
+  LedgerEntry& entry = file_->entry;
+  tally_.Close(entry.totals);
+  entry.held = {};
+  entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;
+  entry.finished = WallNow();
+  entry.to_put_away = entry.whereabouts == Whereabouts::kInSource;
+  if (failure) {
+    entry.error = AsUtf8(MaskSecrets(failure->Describe()));
+    entry.read_signature = flow.read_signature;
+  }
+  if (failure && flow.whole_files) {
+    bool any_stands = false;
+    for (const Node& node : flow.nodes) {
+      const auto* sink = std::get_if<SinkPlan>(&node.plan);
+      if (sink != nullptr && sink->withdraws) entry.totals.written.erase(node.name);
+      any_stands = any_stands || (sink != nullptr && entry.totals.written.contains(node.name));
+    }
+    if (!any_stands) entry.totals.withdrawn = std::exchange(entry.totals.delivered, 0);
+  }
+
+  const size_t written = parcel.shipment_count();
+  const bool has_hook = !(failure ? flow.on_failure : flow.on_complete).empty();
+  const Value totals = has_hook ? HookRecord(*file_) : Value();
+  walker.RunHooks(parcel, has_hook ? &totals : nullptr);
+  Write(parcel, written);
+
+  for (NodeId node = 0; node < flow.nodes.size(); ++node) {
+    if (const auto& sink = graph_.part(node).sink) sink->EndFile(graph_.EndingOf(parcel, node));
+  }
+  graph_.rejects().EndFile(failure ? Ending::kFailed : Ending::kCompleted);
+  file_->head = file_->tail = std::string();
+  finished_.push_back(std::move(file_));
+  const std::lock_guard lock(progress_mutex_);
+  progress_ = {};
+}
+
+void Delivery::StartCommit(Parcel& barrier) {
+  Commit commit{.steps = std::move(barrier.step_changes)};
+  if (file_) {
+    file_->entry.held = tally_.Save();
+    commit.files.push_back(file_->entry);
+  }
+  committer_.Submit(std::exchange(finished_, {}), std::move(commit), barrier.closing);
+}
+
+}  // namespace millrace

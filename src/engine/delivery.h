@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "engine/committer.h"
+#include "engine/tally.h"
+#include "engine/walker.h"
+
+namespace millrace {
+
+// The end of the line, which sees every parcel in order: writes to the sinks and the reject files, keeps the open
+// file's ledger entry, and starts a commit at each barrier.
+class Delivery {
+ public:
+  Delivery(Run& run, Graph& graph, Committer& committer) : run_(run), graph_(graph), committer_(committer) {}
+
+  // `walker` is the calling worker's.
+  void Deliver(Parcel& parcel, Walker& walker);
+
+  Progress progress();  // Thread-safe.
+
+ private:
+  void Begin(const std::shared_ptr<OpenFile>& file);
+  void Write(Parcel& parcel, size_t first_shipment);
+  void Advance(const Block& block);
+  void Finish(Parcel& parcel, Walker& walker);
+  void StartCommit(Parcel& barrier);
+
+  Run& run_;
+  Graph& graph_;
+  Committer& committer_;
+
+  std::shared_ptr<OpenFile> file_;
+  Tally tally_;
+  std::vector<std::shared_ptr<OpenFile>> finished_;  // Since the last barrier.
+
+  std::mutex progress_mutex_;
+  Progress progress_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,138 @@
+#include "engine/feed.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace millrace {
+namespace {
+
+// Bounds what a commit holds in memory, however small the files are.
+constexpr size_t kMostFilesInACommit = 2048;
+
+// The feed is held for less time than it takes to put a thread to sleep and wake it.
+std::unique_lock<std::mutex> LockEagerly(std::mutex& mutex) {
+  const Instant patience = Now() + std::chrono::microseconds(200);
+  do {
+    if (mutex.try_lock()) return {mutex, std::adopt_lock};
+  } while (Now() < patience);
+  return std::unique_lock(mutex);
+}
+
+}  // namespace
+
+class Feed::Reading final : public ByteSource {
+ public:
+  Reading(Admission admission, const ReadOptions& options, BlockLimits limits)
+      : file(std::move(admission.file)),
+        stat_(file->entry.stat),
+        stream_(std::move(admission.stream)),
+        offset_(file->entry.position.offset),
+        reader_(options, file->entry.name, *this, file->entry.position, limits) {}
+
+  void Next(Block& block) {
+    reader_.Next(block);
+    if (!block.last) return;
+    // If it is still being written, its last record may be half of one.
+    const std::optional<FileStat> now = file->location.storage->Stat(file->location.path);
+    if (now && *now != stat_ && !IsAnotherFile(*now, stat_)) {
+      throw Error(Fault::kChanged, fmt::format("{} changed while it was being read; it goes on once it has settled",
+                                               file->scope.facts.name));
+    }
+  }
+
+  size_t Read(uint64_t offset, std::span<char> into) override {
+    if (offset != offset_) stream_ = file->location.storage->OpenRead(file->location.path, offset);
+    const size_t count = stream_->Read(into);
+    offset_ = offset + count;
+    return count;
+  }
+
+  const std::shared_ptr<OpenFile> file;
+
+ private:
+  const FileStat stat_;
+  std::unique_ptr<InputStream> stream_;
+  uint64_t offset_;
+  BlockReader reader_;
+};
+
+Feed::Feed(Run& run, const Pacing& pacing, Source& source, Conveyor& conveyor, Committer& committer, Custody& custody)
+    : run_(run),
+      conveyor_(conveyor),
+      committer_(committer),
+      limits_{run.flow.limits.bytes, *pacing.batch_records, pacing.batch_multiple},
+      commit_every_(*pacing.commit_every),
+      intake_(run, source, custody) {}
+
+Feed::~Feed() = default;
+
+Parcel* Feed::Next() {
+  const auto lock = LockEagerly(mutex_);
+  if (closed_) return nullptr;
+  Parcel& parcel = conveyor_.Take();
+  try {
+    Fill(parcel);
+  } catch (const Error&) {
+    error_ = std::current_exception();
+    parcel.Clear();
+    parcel.closing = true;
+  }
+  const bool is_time = Now() - last_barrier_ >= commit_every_ && !committer_.busy();
+  parcel.barrier = !parcel.file || is_time || files_since_barrier_ >= kMostFilesInACommit;
+  uncommitted_ = !parcel.barrier;
+  closed_ = parcel.closing;
+  if (parcel.barrier) {
+    committer_.ExpectBarrier();
+    last_barrier_ = Now();
+    files_since_barrier_ = 0;
+  }
+  conveyor_.Send(parcel);
+  return &parcel;
+}
+
+void Feed::RethrowError() const {
+  if (error_) std::rethrow_exception(error_);
+}
+
+void Feed::Fill(Parcel& parcel) {
+  if (reading_ && reading_->file->broken_in != UINT64_MAX) reading_.reset();
+  parcel.closing = run_.stop.requested();
+  if (!parcel.closing && (reading_ || OpenNextFile(parcel))) Read(parcel);
+}
+
+// Returns false if the parcel needs no reading: it is a bare barrier, or it closes a file that cannot go on.
+bool Feed::OpenNextFile(Parcel& parcel) {
+  std::optional<Admission> admission = intake_.Next();
+  // With nothing to read, commit first and wait afterwards. Even so a barrier goes out about every second, by which
+  // rolled files close and failed moves are tried again.
+  if (!admission && !uncommitted_) {
+    committer_.AwaitIdle();
+    if (intake_.IsThrough()) {
+      run_.through = parcel.closing = true;
+      return false;
+    }
+    intake_.Look(std::clamp<Duration>(commit_every_, std::chrono::milliseconds(100), std::chrono::seconds(1)));
+    admission = intake_.Next();
+  }
+  if (!admission) return false;
+
+  ++files_since_barrier_;
+  parcel.first = true;
+  if (admission->failure) {
+    parcel.file = std::move(admission->file);
+    parcel.block.start = parcel.file->entry.position;
+    parcel.Break(*admission->failure);
+    return false;
+  }
+  reading_ = std::make_unique<Reading>(std::move(*admission), run_.flow.read, limits_);
+  return true;
+}
+
+void Feed::Read(Parcel& parcel) {
+  parcel.file = reading_->file;
+  reading_->Next(parcel.block);
+  if (parcel.block.last) reading_.reset();
+}
+
+}  // namespace millrace

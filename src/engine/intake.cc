@@ -1,0 +1,282 @@
+#include "engine/intake.h"
+
+#include <fmt/core.h>
+
+#include "base/checksum.h"
+#include "base/log.h"
+#include "storage/transfer.h"
+
+namespace millrace {
+namespace {
+
+using State = Sighting::State;
+
+uint64_t Digest(const FileStat& stat) {
+  return Checksum(
+      fmt::format("{} {} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.identity, stat.version));
+}
+
+std::shared_ptr<OpenFile> Open(LedgerEntry entry, const Location& location, bool resumed) {
+  auto file = std::make_shared<OpenFile>();
+  file->scope = {entry.id, FactsOf(entry, location), resumed};
+  file->location = location;
+  file->entry = std::move(entry);
+  return file;
+}
+
+// Whether the file still starts with the bytes that were read from it. The two windows catch a file that merely shares
+// a header; if it has been written to since, all of those bytes are checked.
+bool IsIntact(OpenFile& file, const FileStat& now) {
+  const uint64_t offset = file.entry.position.offset;
+  if (offset == 0 || now.size < offset) return offset == 0;
+  const Fingerprint& expected = file.entry.fingerprint;
+  const size_t window = std::min<uint64_t>(offset, Fingerprint::kWindow);
+  file.head = ReadRange(file.location, 0, window);
+  file.tail = offset == window ? file.head : ReadRange(file.location, offset - window, window);
+  return Checksum(file.head) == expected.head && Checksum(file.tail) == expected.tail &&
+         (now == file.entry.stat || ChecksumOfPrefix(file.location, offset) == expected.whole);
+}
+
+// Whether the ledger has dealt with a file just as it is now.
+bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const Flow& flow) {
+  if (!last || last->status == FileStatus::kRunning || last->whereabouts == Whereabouts::kGone) return false;
+  if (last->status == FileStatus::kSkipped) return last->stat.size == now.size && last->stat.modified == now.modified;
+  const bool may_work_now =
+      last->status == FileStatus::kFailed && last->totals.delivered == 0 && last->read_signature != flow.read_signature;
+  return last->stat == now && !last->to_put_away && !may_work_now;
+}
+
+// Whether records of a kept file were delivered, which reading it from the top would repeat.
+bool HasDelivered(const LedgerEntry& last) {
+  return last.whereabouts == Whereabouts::kInSource &&
+         (last.status == FileStatus::kCompleted ? last.position.records : last.totals.delivered) > 0;
+}
+
+Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_view occasion) {
+  LedgerEntry& entry = file->entry;
+  entry.stat = now;
+  entry.status = FileStatus::kRunning;
+  entry.error.clear();
+  entry.resumed_from_byte = entry.position.offset;
+  entry.resumed_from_record = entry.position.records;
+  file->scope.facts = FactsOf(entry, file->location);
+  LogInfo("{} {} byte {}, after {} records", entry.name, occasion, entry.position.offset, entry.position.records);
+  auto stream = file->location.storage->OpenRead(file->location.path, entry.position.offset);
+  return {std::move(file), std::move(stream)};
+}
+
+}  // namespace
+
+void Intake::Start() {
+  started_ = true;
+  token_ = run_.store.Token();
+  last_id_ = run_.store.LastFileId();
+  for (LedgerEntry& file : run_.store.Unsettled()) {
+    if (file.status == FileStatus::kRunning) {
+      unfinished_ = std::move(file);
+    } else if (!custody_.Claim(file.name)) {
+      custody_.Finished(std::move(file));
+    }
+  }
+  if (run_.store.Slot("begun").is_null())
+    SkipExisting(run_.flow.source.skip_existing ? source_.Scan() : std::vector<Sighting>());
+  must_scan_ = run_.options.once;
+}
+
+void Intake::SkipExisting(const std::vector<Sighting>& files) {
+  Commit commit{.slots = {{"begun", true}}};
+  for (const Sighting& file : files) {
+    if (file.state == State::kIgnored) continue;
+    commit.files.push_back({.id = ++last_id_, .name = file.name, .status = FileStatus::kSkipped, .stat = file.stat});
+  }
+  if (!commit.files.empty()) LogInfo("skipping the {} files that are already there", commit.files.size());
+  run_.store.Apply(commit);
+}
+
+bool Intake::IsThrough() {
+  must_scan_ = custody_.TakeRescanRequest() || must_scan_;
+  return run_.options.once && !must_scan_ && !expecting_ && queue_.empty() && (!unfinished_ || !refused_.empty());
+}
+
+void Intake::Look(Duration patience) {
+  if (Now() < resting_until_) {
+    run_.stop.Sleep(std::min<Duration>(patience, resting_until_ - Now()));
+    return;
+  }
+  const Source::Wake wake = must_scan_ ? Source::Wake::kChange : source_.AwaitChange(patience, run_.stop);
+  const size_t limit = run_.options.once ? 0 : run_.flow.source.files_per_poll;
+  if (wake == Source::Wake::kPoll || limit == 0) allowance_ = limit == 0 ? SIZE_MAX : limit;
+  if (wake != Source::Wake::kNothing) Scan();
+}
+
+void Intake::Scan() {
+  must_scan_ = expecting_ = false;
+  // Taken first: a file that is put away during the listing must not look like a new one.
+  const std::unordered_set<std::string> in_custody = custody_.Names();
+  std::vector<Sighting> files = source_.Scan();
+  if (run_.options.once && !run_.wanted) {
+    run_.wanted.emplace();
+    for (const Sighting& file : files) run_.wanted->insert(file.name);
+  }
+
+  queue_.clear();
+  std::map<std::string, Notice> notices;
+  std::unordered_map<std::string, uint64_t> settled;
+  std::unordered_map<std::string, std::string> refused;
+  unfinished_is_ready_ = true;
+  for (Sighting& file : files) {
+    if (in_custody.contains(file.name)) continue;
+    if (auto refusal = refused_.extract(file.name)) refused.insert(std::move(refusal));
+    if (unfinished_ && file.name == unfinished_->name) {
+      unfinished_is_ready_ = file.state != State::kSettling;
+      expecting_ = expecting_ || !unfinished_is_ready_;
+      if (!unfinished_is_ready_) continue;
+    }
+    if (IsSettled(file)) {
+      settled.emplace(file.name, Digest(file.stat));
+      continue;
+    }
+    const bool wanted = !run_.wanted || run_.wanted->contains(file.name);
+    expecting_ = expecting_ || (wanted && file.state == State::kSettling);
+    const bool ready = file.state == State::kReady;
+    if (const auto refusal = refused.find(file.name); ready && refusal != refused.end()) file.why = refusal->second;
+    if (!ready || !file.why.empty() || !wanted || !queue_.empty() || allowance_ == 0) {
+      notices[file.name] = {file.name, file.state == State::kIgnored,
+                            file.why.empty() ? std::string(kQueued) : file.why};
+    }
+    if (ready && wanted) queue_.push_back(std::move(file));
+  }
+  settled_ = std::move(settled);
+  refused_ = std::move(refused);
+  PublishNotices(std::move(notices));
+}
+
+bool Intake::IsSettled(const Sighting& file) {
+  const auto known = settled_.find(file.name);
+  return (known != settled_.end() && known->second == Digest(file.stat)) ||
+         Covers(run_.store.Latest(file.name), file.stat, run_.flow);
+}
+
+void Intake::PublishNotices(std::map<std::string, Notice> notices) {
+  if (notices_ == notices) return;
+  Commit commit{.notices = std::vector<Notice>()};
+  for (const auto& [name, notice] : notices) commit.notices->push_back(notice);
+  if (notices_ || *commit.notices != run_.store.Notices()) run_.store.Apply(commit);
+  notices_ = std::move(notices);
+}
+
+std::optional<Admission> Intake::Next() {
+  if (!started_) Start();
+  if (unfinished_) return ResumeUnfinished();
+  while (!queue_.empty() && allowance_ > 0 && Now() >= resting_until_ && !run_.stop.requested()) {
+    const Sighting file = std::move(queue_.front());
+    queue_.pop_front();
+    if (std::optional<Admission> admission = Admit(file)) {
+      --allowance_;
+      resting_until_ = Now() + run_.flow.source.pause_between_files;
+      return admission;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Admission> Intake::ResumeUnfinished() {
+  const std::string name = unfinished_->name;
+  const Location location = source_.Locate(name);
+  const bool forgotten = unfinished_->whereabouts == Whereabouts::kGone;
+  const std::optional<FileStat> now = location.storage->Stat(location.path);
+  // A scan tells a changed file that has settled from one that has not, and a lost file from a lost mount.
+  if (!forgotten && now != unfinished_->stat && !std::exchange(unfinished_is_ready_, false)) {
+    must_scan_ = must_scan_ || !expecting_;
+    return std::nullopt;
+  }
+
+  std::shared_ptr<OpenFile> file = Open(*unfinished_, location, true);
+  if (!forgotten && now && IsIntact(*file, *now)) {
+    if (std::optional<std::string> refusal = custody_.Claim(name)) {
+      if (refused_.insert_or_assign(name, *refusal).second) LogWarning("{} cannot be resumed yet: {}", name, *refusal);
+      queue_.clear();
+      return std::nullopt;
+    }
+    unfinished_.reset();
+    std::erase_if(queue_, [&](const Sighting& queued) { return queued.name == name; });
+    return GoOn(std::move(file), *now, "resumes at");
+  }
+
+  unfinished_.reset();
+  queue_.clear();  // The next scan comes after the commit that closes this entry.
+  must_scan_ = true;
+  file->entry.whereabouts = Whereabouts::kGone;
+  file->superseded = forgotten || now;
+  const std::string_view what = forgotten ? "was forgotten"
+                                : now     ? "no longer starts with the bytes that were read, so its checkpoint cannot "
+                                            "be trusted and it is read as a new file; the old one ended"
+                                          : "vanished";
+  const Position& at = file->entry.position;
+  Error failure(Fault::kBadFile, fmt::format("it {} at byte {}, after {} records", what, at.offset, at.records));
+  return Admission{.file = std::move(file), .failure = std::move(failure)};
+}
+
+std::optional<Admission> Intake::Admit(const Sighting& file) {
+  std::optional<std::string> refusal = custody_.Claim(file.name);
+  bool is_error = false;
+  if (!refusal) {
+    try {
+      return Examine(file, source_.Locate(file.name));
+    } catch (const Error& error) {
+      // One file that we may not read must not hold up the others. It is not at fault, so it stays where it is.
+      if (error.fault() != Fault::kDenied && error.fault() != Fault::kNotFound) throw;
+      custody_.Release(file.name);
+      refusal = error.Describe();
+      is_error = error.fault() == Fault::kDenied;
+    }
+  }
+  run_.failed = run_.failed || is_error;
+  if (std::exchange(refused_[file.name], *refusal) != *refusal) {
+    Log(is_error ? LogLevel::kError : LogLevel::kInfo, fmt::format("{} has to wait: {}", file.name, *refusal));
+    must_scan_ = true;  // Which tells `status`.
+  }
+  return std::nullopt;
+}
+
+// The file is claimed. If it needs no reading, the claim is passed on or released.
+std::optional<Admission> Intake::Examine(const Sighting& file, const Location& location) {
+  const std::optional<FileStat> now = location.storage->Stat(location.path);
+  std::optional<LedgerEntry> last = run_.store.Latest(file.name);
+  // A listing can have coarser times than a look at one file.
+  const bool as_listed = now && now->size == file.stat.size && now->version == file.stat.version;
+  if (!as_listed || Covers(last, *now, run_.flow)) {
+    if (as_listed) settled_[file.name] = Digest(file.stat);
+    custody_.Release(file.name);
+    must_scan_ = true;
+    return std::nullopt;
+  }
+
+  if (const auto known = last && HasDelivered(*last) ? Open(*last, location, false) : nullptr;
+      known && IsIntact(*known, *now)) {
+    if (last->status == FileStatus::kCompleted && now->size == last->position.offset) {
+      LogInfo("{} was written again with the same content, so it is not read again", file.name);
+      last->stat = *now;
+      last->to_put_away = true;
+      custody_.Finished(std::move(*last));
+      return std::nullopt;
+    }
+    // Under `commit: file` a file is all or nothing, so a longer one is another.
+    if (!run_.flow.whole_files) return GoOn(known, *now, "has changed after its delivered part, and goes on from");
+  }
+  auto stream = location.storage->OpenRead(location.path, 0);
+  return Admission{NewFile({.name = file.name, .stat = *now}, location, std::move(last)), std::move(stream)};
+}
+
+std::shared_ptr<OpenFile> Intake::NewFile(const Sighting& file, const Location& location,
+                                          std::optional<LedgerEntry> before) {
+  LedgerEntry entry{.id = ++last_id_, .name = file.name, .stat = file.stat, .started = WallNow()};
+  // Not from the id: after a crash before its first commit, the id may go to another file.
+  entry.key = Hex(Checksum(fmt::format("{} {} {} {} {}", token_, file.name, file.stat.size,
+                                       file.stat.modified.time_since_epoch().count(), before ? before->id : 0)));
+  std::shared_ptr<OpenFile> open = Open(std::move(entry), location, false);
+  open->predecessor = std::move(before);
+  return open;
+}
+
+}  // namespace millrace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/flow.h"
+#include "engine/lineage.h"
+#include "state/store.h"
+
+namespace millrace {
+
+// An input file between its first parcel and its last.
+struct OpenFile {
+  FileScope scope;
+  Location location;
+  LedgerEntry entry;  // Belongs to delivery once the first parcel has left the feed.
+  std::string head;   // The first and the last Fingerprint::kWindow bytes before the entry's position.
+  std::string tail;
+
+  std::optional<LedgerEntry> predecessor;  // The last file of this name.
+  bool superseded = false;                 // It was replaced or forgotten, and is opened only to be closed.
+
+  // The parcel in which a worker found the file broken. Those after it were read for nothing.
+  std::atomic<uint64_t> broken_in = UINT64_MAX;
+};
+
+// One block of input with everything that is made from it, on its way from the feed to delivery. One thread has it at
+// a time. Parcels are reused, so that nothing is allocated in the steady state.
+class Parcel {
+ public:
+  struct Shipment {
+    NodeId sink = 0;
+    Packet packet;
+  };
+
+  uint64_t sequence = 0;
+  std::shared_ptr<OpenFile> file;  // Null in a parcel that is only a barrier.
+  bool first = false;              // Of its file in this run. The last is the one whose block is.
+  bool barrier = false;            // A commit follows it.
+  bool closing = false;            // The run ends with it.
+
+  Block block;
+  Arena arena;
+  Lineage lineage;
+  std::vector<std::vector<Batch*>> waiting;  // For each ordered step.
+  std::vector<Reject> rejects;
+  std::vector<StepChange> step_changes;
+
+  // Whether it has a file that was not broken before it.
+  bool counts() const { return file && sequence <= file->broken_in; }
+
+  Batch& NewBatch();
+  Packet& NewPacket(NodeId sink, Batch& batch);
+  size_t shipment_count() const { return shipments_used_; }
+  Shipment& shipment(size_t index) { return shipments_[index]; }
+
+  // Rejects the records behind a row.
+  void Refuse(const Batch& batch, Row row, Reject reject);
+
+  // Fails the file here, as if it ended before this block.
+  void Break(const Error& error);
+
+  void Clear();
+
+ private:
+  void DropResults();
+
+  std::deque<Batch> batches_;
+  size_t batches_used_ = 0;
+  std::deque<Shipment> shipments_;
+  size_t shipments_used_ = 0;
+};
+
+}  // namespace millrace

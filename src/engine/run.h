@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "base/retry.h"
+#include "base/stop.h"
+#include "engine/flow.h"
+#include "state/store.h"
+
+namespace millrace {
+
+// How far the file that is being read has got.
+struct Progress {
+  int64_t file = 0;  // 0 between files.
+  std::string name;
+  uint64_t size = 0;
+  uint64_t offset = 0;
+  uint64_t records = 0;
+};
+
+struct RunOptions {
+  bool once = false;  // Finish the files that are there, and give up at the first error.
+  size_t threads = 1;
+  Location spool;                                             // A local folder, which need not exist yet.
+  RetryPolicy restart;                                        // Its waits; a flow that is not run once never gives up.
+  std::function<void(const Progress& progress)> on_progress;  // A few times a second, on the calling thread.
+};
+
+struct Outcome {
+  bool failed = false;     // A file failed, or could not be read or put away.
+  bool rejected = false;   // A file that finished had rejects.
+  bool cut_short = false;  // A stop came before a run with `once` was through.
+};
+
+// Runs a flow until it is through or `stop` is requested, which commits what is in flight. After an error it starts
+// again from the last commit. It throws the error instead under `once`, and whenever trying again cannot help.
+Outcome RunFlow(const Flow& flow, StateStore& store, const RunOptions& options, const Stop& stop);
+
+// Makes the flow read a file again. Returns false if it has never read one of that name.
+bool ForgetFile(StateStore& store, const std::string& name);
+
+}  // namespace millrace

@@ -1,0 +1,108 @@
+#include "engine/session.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "engine/committer.h"
+#include "engine/conveyor.h"
+#include "engine/delivery.h"
+#include "engine/feed.h"
+#include "engine/graph.h"
+#include "engine/walker.h"
+
+namespace millrace {
+namespace {
+
+class Session {
+ public:
+  explicit Session(Run& run)
+      : run_(run),
+        pacing_(CombinedPacing(run.flow)),
+        workers_(std::max(run.options.threads, pacing_.workers)),
+        working_(workers_),
+        source_(run.flow.source.make()),
+        graph_(run.flow, run.store),
+        conveyor_(workers_ + 2, run.flow.nodes.size()),
+        custody_(run, *source_),
+        committer_(run, graph_, conveyor_, custody_),
+        delivery_(run, graph_, committer_),
+        feed_(run, pacing_, *source_, conveyor_, committer_, custody_) {}
+
+  void Go() {
+    committer_.Recover();
+    {
+      std::vector<std::jthread> threads;
+      Guarded([&] {
+        threads.emplace_back([this] { Guarded([this] { committer_.Serve(); }); });
+        for (size_t i = 0; i < workers_; ++i) threads.emplace_back([this] { Work(); });
+        Supervise();
+      });
+      committer_.Retire();
+    }
+    conveyor_.RethrowError();
+    feed_.RethrowError();
+  }
+
+ private:
+  template <typename Task>
+  void Guarded(Task task) {
+    try {
+      task();
+    } catch (const Conveyor::Halted&) {
+      return;  // Another thread has the error.
+    } catch (...) {
+      conveyor_.Halt(std::current_exception());
+    }
+  }
+
+  // Every worker does every job, so a block is read, parsed, encoded and mostly also written in one core's cache.
+  void Work() {
+    Guarded([this] {
+      Walker walker(graph_, conveyor_);
+      while (Parcel* parcel = feed_.Next()) {
+        walker.Process(*parcel);
+        for (parcel = conveyor_.HandIn(*parcel); parcel != nullptr; parcel = conveyor_.Recycle(*parcel)) {
+          delivery_.Deliver(*parcel, walker);
+        }
+      }
+    });
+    const std::lock_guard lock(mutex_);
+    if (--working_ == 0) all_done_.notify_one();
+  }
+
+  void Supervise() {
+    constexpr int kTicksASecond = 5;
+    for (int tick = 1;; ++tick) {
+      std::unique_lock lock(mutex_);
+      if (all_done_.wait_for(lock, std::chrono::milliseconds(1000 / kTicksASecond), [&] { return working_ == 0; }))
+        break;
+      lock.unlock();
+      if (run_.options.on_progress) run_.options.on_progress(delivery_.progress());
+      if (tick % kTicksASecond == 0) source_->KeepAlive();
+    }
+    if (run_.options.on_progress) run_.options.on_progress({});
+  }
+
+  Run& run_;
+  const Pacing pacing_;
+  const size_t workers_;
+  std::mutex mutex_;
+  std::condition_variable all_done_;
+  size_t working_;
+
+  std::unique_ptr<Source> source_;
+  Graph graph_;
+  Conveyor conveyor_;
+  Custody custody_;
+  Committer committer_;
+  Delivery delivery_;
+  Feed feed_;
+};
+
+}  // namespace
+
+void RunSession(Run& run) { Session(run).Go(); }
+
+}  // namespace millrace
