@@ -56,7 +56,10 @@ std::string HintForMissing(const Batch& batch, std::string_view name) {
 
 }  // namespace
 
-FieldName::FieldName(std::string name) : name_(std::move(name)), warned_(std::make_shared<std::atomic_flag>()) {}
+FieldName::FieldName(std::string name, Presence presence)
+    : name_(std::move(name)), warned_(std::make_shared<std::atomic_flag>()) {
+  if (presence == Presence::kOptional) warned_->test_and_set();
+}
 
 const Cell* FieldName::Read(const Batch& batch, const RecordContext& context) const {
   const Cell* cells = WithOtherSpellings(batch, batch.Field(name_));

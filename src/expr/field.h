@@ -15,7 +15,9 @@ namespace millrace {
 // logged. Cheap to copy, and thread-safe.
 class FieldName {
  public:
-  explicit FieldName(std::string name);
+  enum class Presence { kExpected, kOptional };  // An optional field is missing without a word.
+
+  explicit FieldName(std::string name, Presence presence = Presence::kExpected);
 
   const std::string& text() const { return name_; }
 

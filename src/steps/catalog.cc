@@ -1,9 +1,17 @@
 #include "steps/catalog.h"
 
+#include "steps/record_steps.h"
+
 namespace millrace {
 
 const std::vector<const StepComponent*>& StepCatalog() {
-  static const std::vector<const StepComponent*> catalog{};
+  static const std::vector<const StepComponent*> catalog{
+      &FilterComponent(),  //
+      &SetComponent(),     //
+      &SelectComponent(),  //
+      &DropComponent(),    //
+      &RenameComponent(),  //
+  };
   return catalog;
 }
 

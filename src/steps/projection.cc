@@ -1,0 +1,68 @@
+#include "steps/projection.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "steps/rows.h"
+
+namespace millrace {
+
+Expression CompileEntry(const ConfigNode& entry, Problems& problems) {
+  // YAML reads {a: round(x, 2)} as the entries "a: round(x" and "2)".
+  if (entry.type == ConfigNode::Type::kNull && entry.key.ends_with(')')) {
+    problems.Add(entry.key_place, "inside { }, a comma ends the expression before it",
+                 "put that expression in double quotes, or on a line of its own without the braces");
+  }
+  return Expression::Compile(entry, problems);
+}
+
+Projection::Projection(const ConfigNode& source, Problems& problems) {
+  if (source.type == ConfigNode::Type::kNull) return;
+  if (source.type != ConfigNode::Type::kList) {
+    Read(source, problems);
+    return;
+  }
+  if (source.children.empty()) problems.Add(source.place, "this list names no field");
+  for (const ConfigNode& item : source.children) Read(item, problems);
+}
+
+void Projection::Read(const ConfigNode& item, Problems& problems) {
+  if (item.type == ConfigNode::Type::kScalar) return Add(item.text, item.place, FieldPath(item.text), problems);
+  if (item.type != ConfigNode::Type::kMap || item.children.empty()) {
+    return problems.Add(item.place, "this is not a field", "write its name, or {name: expression}");
+  }
+  for (const ConfigNode& entry : item.children) {
+    Add(entry.key, entry.key_place, CompileEntry(entry, problems), problems);
+  }
+}
+
+void Projection::Add(const std::string& name, const Place& place, Source source, Problems& problems) {
+  if (std::ranges::find(names_, name) != names_.end()) return problems.Add(place, Quoted(name) + " is named twice");
+  names_.push_back(name);
+  sources_.push_back(std::move(source));
+}
+
+std::vector<Batch::Column> Projection::Evaluate(const Batch& batch, const RecordContext& context,
+                                                std::vector<RowError>& errors) const {
+  errors.clear();
+  std::vector<Batch::Column> columns;
+  columns.reserve(names_.size());
+  for (size_t i = 0; i < names_.size(); ++i) {
+    std::vector<RowError> own;
+    const auto* field = std::get_if<FieldPath>(&sources_[i]);
+    const Cell* cells = field != nullptr ? field->Read(batch, context)
+                                         : std::get<Expression>(sources_[i]).Evaluate(batch, context, own);
+    MergeErrors(errors, own);
+    columns.push_back({batch.arena().Copy(names_[i]), AbsentAsNull(batch, cells)});
+  }
+  if (batch.shape() == Batch::Shape::kObject) return columns;
+
+  const auto field = std::ranges::find_if(sources_, [](const Source& each) { return each.index() == 0; });
+  if (field != sources_.end())
+    MergeErrors(errors, NonObjects(batch, "the field " + Quoted(names_[field - sources_.begin()])));
+  return columns;
+}
+
+}  // namespace millrace

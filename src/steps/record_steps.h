@@ -1,0 +1,15 @@
+#pragma once
+
+// The steps that need nothing but their records (docs/steps.md). Each is in the file of its name.
+
+#include "engine/component.h"
+
+namespace millrace {
+
+const StepComponent& FilterComponent();
+const StepComponent& SetComponent();
+const StepComponent& SelectComponent();
+const StepComponent& DropComponent();
+const StepComponent& RenameComponent();
+
+}  // namespace millrace

@@ -1,0 +1,29 @@
+#pragma once
+
+// What many steps do with their rows.
+
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "engine/step.h"
+
+namespace millrace {
+
+// Rejects these rows, which ascend, and takes them out of the selection.
+void RejectRows(Batch& batch, std::span<const RowError> errors, Outlet& out);
+
+// An error for each record that is not an object. `user` is what needs one.
+std::vector<RowError> NonObjects(const Batch& batch, std::string_view user);
+
+// Adds the rows of `more` that `errors` lacks. Both ascend.
+void MergeErrors(std::vector<RowError>& errors, const std::vector<RowError>& more);
+
+// The plan of a step that is ready to run: each worker, or each new start of an ordered step, gets a copy.
+template <typename Prototype>
+StepPlan PlanCopiesOf(Prototype step) {
+  return {.make = [step = std::move(step)] { return std::make_unique<Prototype>(step); }};
+}
+
+}  // namespace millrace
