@@ -24,7 +24,7 @@ MEDIUM = BIG[:3 * MB + 5]
 
 def without_logins(home):
     """Variables that hide the keys and the agent of whoever runs the tests."""
-    return {"HOME": str(home), "SSH_AUTH_SOCK": ""}
+    return {"HOME": str(home), "SSH_AUTH_SOCK": ""} | {name: "" for name in os.environ if name.startswith("AWS_")}
 
 
 class Fault(Exception):

@@ -36,7 +36,7 @@ def test_list_and_stat_agree(site):
 
 @on_servers()
 def test_a_long_listing_is_whole(site):
-    names = {f"{number:04}-{'x' * 60}" for number in range(1050)}
+    names = {f"{number:04}-{'x' * 60}" for number in range(site.server.page_size + 50)}
     for name in names:
         site.put(name, b"")
     assert set(site.driver().list()) == names
@@ -68,13 +68,13 @@ def test_a_read_starts_at_any_byte(site):
     assert storage.download("empty") == b""
 
 
-@on_servers()
+@on_servers(files_grow=True)
 def test_a_read_takes_in_what_was_added_meanwhile(site):
     site.put("log", b"one\n")
     storage = site.driver()
     storage.call("open", "log", 0)
     assert storage.read("log", 4) == b"one\n"
-    site.put("log", b"one\ntwo\n")
+    site.server.append(site.path("log"), b"two\n")
     assert storage.read("log") == b"two\n"
 
 
@@ -193,8 +193,8 @@ def test_folders_are_made_with_their_parents(site):
 
 @on_servers(sets_times=True)
 def test_a_time_can_be_set(site):
-    site.put("file", b"x")
     storage = site.driver()
+    storage.call("create", "file", storage.local(b"x"))  # Only its owner may.
     storage.call("touch", "file", 1_700_000_040)
     assert storage.stat("file").modified == 1_700_000_040
 

@@ -106,6 +106,7 @@ HttpResponse HttpClient::Send(const HttpRequest& request, const HttpStreams& str
 
 void HttpClient::Begin(const HttpRequest& request) {
   response_ = {};
+  inside_head_ = false;
   curl_.Begin(request.url);
   const std::string& method = request.method;
   if (method == "HEAD") {
@@ -114,6 +115,7 @@ void HttpClient::Begin(const HttpRequest& request) {
     if (!request.body.empty() || method == "POST" || method == "PUT" || method == "PATCH") curl_.Upload(request.body);
     curl_.Set(CURLOPT_CUSTOMREQUEST, method);
   }
+  if (request.at_most_once) curl_.Set(CURLOPT_FRESH_CONNECT, 1);
   curl_.SetList(CURLOPT_HTTPHEADER, HeaderLines(request));
   curl_.OnHeader([this](std::string_view line) { TakeHeader(line); });
   curl_.OnBody([this](std::string_view bytes) { return TakeBody(bytes); });
@@ -122,6 +124,10 @@ void HttpClient::Begin(const HttpRequest& request) {
 
 HttpResponse HttpClient::Finish(const HttpRequest& request, int curl_code) {
   if (const int code = curl_.Finished(curl_code); code != CURLE_OK) throw curl_.Failure(code, request.Describe());
+  if (inside_head_) {  // libcurl takes that for a response with no body.
+    throw Error(Fault::kUnavailable,
+                fmt::format("cannot {}: the response broke off in its headers", request.Describe()));
+  }
   response_.status = curl_.status();
   return std::move(response_);
 }
@@ -129,7 +135,10 @@ HttpResponse HttpClient::Finish(const HttpRequest& request, int curl_code) {
 void HttpClient::TakeHeader(std::string_view line) {
   constexpr size_t kMostHeaders = 500;
   const size_t colon = line.find(':');
-  if (line.starts_with("HTTP/")) {
+  if (line.empty()) {
+    inside_head_ = false;
+  } else if (line.starts_with("HTTP/")) {
+    inside_head_ = true;
     response_.headers.clear();  // Those of a proxy, a redirect or a 100 Continue.
   } else if (colon != std::string_view::npos && response_.headers.size() < kMostHeaders) {
     response_.headers.push_back({std::string(line.substr(0, colon)), std::string(Trim(line.substr(colon + 1)))});

@@ -22,6 +22,9 @@ struct HttpRequest {
   std::vector<HttpHeader> headers;
   std::string body;
 
+  // libcurl sends a request again, unasked, if a kept connection closes before the reply. This one takes a new one.
+  bool at_most_once = false;
+
   // For messages: the method and the URL, without the login and the query, where secrets go.
   std::string Describe() const;
 };
@@ -93,6 +96,7 @@ class HttpClient {
   Curl curl_;
   uint64_t max_response_;
   HttpResponse response_;
+  bool inside_head_ = false;
 };
 
 }  // namespace millrace

@@ -1,4 +1,4 @@
-millrace_layer(storage USES config net PACKAGES libcurl libssh)
+millrace_layer(storage USES config net PACKAGES libcrypto libcurl libssh libxml-2.0)
 
 pkg_check_modules(smbclient REQUIRED IMPORTED_TARGET smbclient)
 add_executable(millrace-smb smb/smb_main.cc)

@@ -5,11 +5,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "storage/ftp/ftp.h"
 #include "storage/path.h"
 #include "storage/remote/protocol.h"
+#include "storage/s3/s3.h"
 #include "storage/sftp/sftp.h"
 #include "storage/smb/smb.h"
 #include "storage/uri.h"
+#include "storage/webhdfs/webhdfs.h"
 
 namespace millrace {
 namespace {
@@ -19,8 +22,8 @@ constexpr int64_t kMostConnections = 64;
 
 const std::vector<Protocol>& Protocols() {
   static const std::vector<Protocol> protocols{
-      SftpProtocol(),
-      SmbProtocol(),
+      SftpProtocol(), SmbProtocol(),     FtpProtocol(),           FtpsProtocol(),
+      S3Protocol(),   WebHdfsProtocol(), SecureWebHdfsProtocol(), HdfsProtocol(),
   };
   return protocols;
 }

@@ -45,7 +45,9 @@ class Server:
     remote = True
     exclusive_create = True  # Of several who create one name at once, only one succeeds.
     appends = True  # A file can be continued after its end.
+    files_grow = True  # A file that is added to stays the same file.
     resumes_uploads = True  # A broken upload goes on where it was.
+    page_size = 1000  # The most names in one piece of a listing.
     has_folders = True  # A folder exists apart from its files.
     sets_times = True
     bad_characters: Iterable[str] = ""  # Those, or runs of them, that it cannot have in a name.
@@ -120,6 +122,10 @@ class Server:
         self.make_folder(os.path.dirname(path))
         (self.data / path).write_bytes(content)
         (self.data / path).chmod(0o666)
+
+    def append(self, path: str, content: bytes) -> None:
+        with open(self.data / path, "ab") as file:
+            file.write(content)
 
     def get(self, path: str) -> bytes:
         return (self.data / path).read_bytes()

@@ -88,6 +88,10 @@ void RemoteStorage::Run(const ConnectionPool::Work& work) {
 std::vector<FileStat> RemoteStorage::List(const std::string& folder) {
   std::vector<FileStat> entries;
   Run([&](Connection& connection) { entries = connection.List(folder); });
+  return WithPlainNames(folder, std::move(entries));
+}
+
+std::vector<FileStat> RemoteStorage::WithPlainNames(const std::string& folder, std::vector<FileStat> entries) {
   std::erase_if(entries, [&](const FileStat& entry) {
     if (IsPlainName(entry.name)) return false;
     if (entry.name != "." && entry.name != "..") WarnOfUnsafeName(folder, entry.name);
@@ -164,10 +168,15 @@ void RemoteStorage::Touch(const std::string& path, WallTime modified) {
   Tolerating(Fault::kDenied, [&] { Run([&](Connection& connection) { connection.Touch(path, modified); }); });
 }
 
-void RemoteStorage::WriteAt(Storage& source, const std::string& from, const std::string& to, uint64_t offset) {
+FileStat RemoteStorage::Original(Storage& source, const std::string& from) {
   const std::optional<FileStat> original = source.Stat(from);
   if (!original) throw Error(Fault::kNotFound, fmt::format("cannot copy {}: it is gone", source.Uri(from)));
-  Send({original->size, [&](uint64_t at) { return source.OpenRead(from, at); }}, to, offset, /*resume=*/true);
+  return *original;
+}
+
+void RemoteStorage::WriteAt(Storage& source, const std::string& from, const std::string& to, uint64_t offset) {
+  Send({Original(source, from).size, [&](uint64_t at) { return source.OpenRead(from, at); }}, to, offset,
+       /*resume=*/true);
 }
 
 void RemoteStorage::PutWhole(Storage& source, const std::string& from, const std::string& to,
@@ -193,7 +202,7 @@ void RemoteStorage::Send(const Payload& payload, const std::string& path, uint64
     if ((sent > 0 && sent == payload.size) || upload(connection, sent)) return;
     if (offset > 0) {
       throw server_.Failure(Fault::kDenied, "append to", path, "the server only takes whole files",
-                            "write a file for each input, with {name} in the sink's path");
+                            "put ${file_stem()} in the sink's path for a file per input, and keep rejects elsewhere");
     }
     LogInfo("{} cannot be continued on this server, so it is sent again from the start", Uri(path));
     MILLRACE_CHECK(upload(connection, 0));

@@ -39,6 +39,12 @@ class RemoteStorage : public Storage {
   // Runs `work` on a pooled connection, and again after a failure that may pass. It must not call this storage.
   void Run(const ConnectionPool::Work& work);
 
+  // Drops the entries whose names could lead out of `folder`, and warns of them.
+  std::vector<FileStat> WithPlainNames(const std::string& folder, std::vector<FileStat> entries);
+
+  // The file that is to be copied. Throws kNotFound.
+  static FileStat Original(Storage& source, const std::string& from);
+
  private:
   class Output;
 
