@@ -24,6 +24,7 @@ class Walker::NodeOutlet final : public Outlet {
 
   const FileFacts& file() const override { return parcel_.file->scope.facts; }
   uint64_t RecordNumber(Origin origin) const override { return parcel_.lineage.NumberOf(origin); }
+  uint64_t RecordsBeforeBlock() const override { return parcel_.block.start.records; }
 
   void Reject(const Batch& batch, Row row, std::string reason, std::string item) override {
     if (node_.on_error.empty()) {

@@ -51,6 +51,7 @@ class ParcelContext final : public RecordContext {
 
   const FileFacts& file() const override { return parcel_.file->scope.facts; }
   uint64_t RecordNumber(Origin origin) const override { return parcel_.lineage.NumberOf(origin); }
+  uint64_t RecordsBeforeBlock() const override { return parcel_.block.start.records; }
 
  private:
   const Parcel& parcel_;

@@ -26,6 +26,9 @@ class RecordContext {
   // The number, from 1, of the input record that a row came from; of the first, if from several; 0 if from none.
   virtual uint64_t RecordNumber(Origin origin) const = 0;
 
+  // How many input records precede the block in hand. A row from one of those was held back by a step.
+  virtual uint64_t RecordsBeforeBlock() const { return 0; }
+
  protected:
   ~RecordContext() = default;
 };

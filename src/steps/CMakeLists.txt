@@ -1,1 +1,1 @@
-millrace_layer(steps USES engine)
+millrace_layer(steps USES engine net)

@@ -1,16 +1,20 @@
 #include "steps/catalog.h"
 
+#include "steps/http.h"
+#include "steps/js.h"
 #include "steps/record_steps.h"
 
 namespace millrace {
 
 const std::vector<const StepComponent*>& StepCatalog() {
   static const std::vector<const StepComponent*> catalog{
-      &FilterComponent(),  //
-      &SetComponent(),     //
-      &SelectComponent(),  //
-      &DropComponent(),    //
-      &RenameComponent(),  //
+      &FilterComponent(),    //
+      &SetComponent(),       //
+      &SelectComponent(),    //
+      &DropComponent(),      //
+      &RenameComponent(),    //
+      &JsComponent(),        //
+      &HttpStepComponent(),  //
   };
   return catalog;
 }

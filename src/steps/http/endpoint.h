@@ -1,0 +1,72 @@
+#pragma once
+
+// What the http step and the http sink share: their options, checked, and the pool that all their workers send through.
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/component.h"
+#include "expr/expression.h"
+#include "expr/template.h"
+#include "net/http_pool.h"
+
+namespace millrace {
+
+// The options of both, followed by `more`.
+std::vector<Option> HttpEndpointOptions(const std::vector<Option>& more = {});
+
+// What a status says of the records in a request.
+enum class StatusAction { kAccept, kReject, kRetry, kPause };
+
+enum class BodyFormat { kNone, kJson, kJsonLines, kCsv, kText };
+
+// How to make a request of a record.
+struct RequestRecipe {
+  struct Header {
+    std::string name;
+    Template value;
+  };
+
+  std::string node;  // The name of the step or the sink.
+  std::string method;
+  Template url;
+  std::vector<Header> headers;
+  std::vector<HttpHeader> fixed_headers;
+  bool adds_key = true;  // Unless the flow has an Idempotency-Key of its own.
+  BodyFormat format = BodyFormat::kNone;
+  std::optional<Expression> body;  // In place of the record.
+  size_t chunk = 0;
+};
+
+// Thread-safe.
+class HttpEndpoint {
+ public:
+  // Reports mistakes to the settings' problems, and opens no connection.
+  HttpEndpoint(const Settings& settings, const BuildContext& context, uint64_t max_response);
+
+  const RequestRecipe& recipe() const { return recipe_; }
+  StatusAction ActionFor(int status) const;
+  Pacing pacing() const;
+
+  // With one request in flight, the server is promised the order of the file.
+  bool ordered() const { return options_.concurrency == 1; }
+
+  // The same for every worker, until it fails and the flow starts again. It must not outlive the endpoint.
+  std::shared_ptr<HttpPool> Pool();
+
+ private:
+  void Screen(const HttpRequest& request, const HttpResponse& response) const;
+
+  RequestRecipe recipe_;
+  std::map<int, StatusAction> statuses_;
+  HttpPoolOptions options_;
+  const Stop& stop_;
+  std::mutex mutex_;
+  std::weak_ptr<HttpPool> pool_;
+};
+
+}  // namespace millrace
