@@ -7,7 +7,7 @@
 
 namespace millrace {
 
-enum class LogLevel { kDebug, kInfo, kWarning, kError };
+enum class LogLevel { kDebug, kInfo, kWarning, kError, kNothing };
 
 // Writes one line to standard error. Control characters are escaped, so that text from a file cannot forge a line or
 // drive the terminal, and secrets are masked. Thread-safe, like everything here.

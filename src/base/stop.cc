@@ -24,7 +24,7 @@ void Stop::Request() {
 }
 
 bool Stop::Sleep(Duration duration, int wake_on) const {
-  const Instant deadline = Now() + duration;
+  const Instant deadline = Now() + std::min<Duration>(duration, Instant::max() - Now() - std::chrono::hours(1));
   std::array<pollfd, 2> watched{{{event_, POLLIN, 0}, {wake_on, POLLIN, 0}}};
   for (;;) {
     const int64_t left = std::max(Duration(deadline - Now()), Duration::zero()).count();

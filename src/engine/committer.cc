@@ -40,9 +40,13 @@ void Committer::Recover() {
 
 template <typename Condition>
 void Committer::Await(std::unique_lock<std::mutex>& lock, Condition condition) {
-  while (!changed_.wait_for(lock, std::chrono::milliseconds(20), condition)) {
-    if (conveyor_.halted()) throw Conveyor::Halted();
-  }
+  changed_.wait(lock, [&] { return condition() || conveyor_.halted(); });
+  if (!condition()) throw Conveyor::Halted();
+}
+
+void Committer::NoticeHalt() {
+  const std::lock_guard lock(mutex_);
+  changed_.notify_all();
 }
 
 void Committer::Serve() {

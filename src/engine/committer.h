@@ -33,6 +33,9 @@ class Committer {
   void Serve();
   void Retire();
 
+  // Ends the waits below, once the conveyor has been halted.
+  void NoticeHalt();
+
   // For the feed. A commit is due from when its barrier is sent until it is over.
   void ExpectBarrier() { ++due_; }
   bool busy() const { return due_ > 0; }

@@ -1,7 +1,6 @@
 #include "engine/custody.h"
 
 #include "base/log.h"
-#include "storage/path.h"
 
 namespace millrace {
 
@@ -78,17 +77,15 @@ void Custody::PutAwayFinished() {
 
 void Custody::PutAway(LedgerEntry& file) {
   const Location location = source_.Locate(file.name);
-  Storage& storage = *location.storage;
-  const std::optional<FileStat> now = storage.Stat(location.path);
+  const bool failed = file.status == FileStatus::kFailed;
+  const std::optional<FileStat> now = location.storage->Stat(location.path);
   if (!now || IsAnotherFile(*now, file.stat)) {
-    // Most likely we moved it ourselves, just before a crash, and that is not durable yet.
-    const std::string folder = ParentOf(location.path);
-    if (storage.Stat(folder)) storage.SyncFolder(folder);
+    source_.NoteGone(FactsOf(file, location), failed);
     file.whereabouts = Whereabouts::kGone;
     rescan_ = rescan_ || now.has_value();
   } else if (*now != file.stat) {
     rescan_ = true;
-  } else if (const auto went = source_.PutAway(FactsOf(file, location), file.status == FileStatus::kFailed)) {
+  } else if (const auto went = source_.PutAway(FactsOf(file, location), failed)) {
     LogDebug("{} was {}", file.name, went->empty() ? "deleted" : "moved to " + *went);
     file.whereabouts = Whereabouts::kGone;
     file.moved_to = *went;

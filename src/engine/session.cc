@@ -54,6 +54,7 @@ class Session {
       return;  // Another thread has the error.
     } catch (...) {
       conveyor_.Halt(std::current_exception());
+      committer_.NoticeHalt();
     }
   }
 

@@ -59,6 +59,10 @@ class Source {
   // Runs on the commit thread.
   virtual std::optional<std::string> PutAway(const FileFacts& file, bool failed) = 0;
 
+  // In place of PutAway, for a file that is gone already. It may have been put away just before a crash, so the next
+  // Sync must cover that too.
+  virtual void NoteGone(const FileFacts& /*file*/, bool /*failed*/) {}
+
   // Makes the moves and deletions so far durable.
   virtual void Sync() {}
 };

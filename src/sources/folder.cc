@@ -30,6 +30,10 @@ bool IsTemporary(std::string_view name) {
          std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
 }
 
+std::string NewName(const FileFacts& file, const Disposal& disposal) {
+  return disposal.name ? disposal.name(file) : file.name;
+}
+
 class FolderSource final : public Source {
  public:
   explicit FolderSource(FolderOptions options) : options_(std::move(options)) { PlanPoll(Duration::zero()); }
@@ -52,6 +56,7 @@ class FolderSource final : public Source {
   }
 
   Wake AwaitChange(Duration at_most, const Stop& stop) override {
+    watching_ = options_.notice_changes && !options_.schedule;
     const Instant deadline = Now() + at_most;
     for (;;) {
       const Instant now = Now();
@@ -70,13 +75,23 @@ class FolderSource final : public Source {
     const Disposal& disposal = failed ? options_.failed : options_.done;
     if (disposal.action == Disposal::Action::kKeep) return std::nullopt;
     const Location from = Locate(file.name);
-    const std::string name = disposal.name ? disposal.name(file) : file.name;
+    const std::string name = NewName(file, disposal);
     // The marker goes first. Left behind by a crash, it would vouch for the next file of this name.
     if (!options_.marker.empty()) {
       const Location marker{from.storage, MarkerOf(from.path)};
       if (from.storage->Stat(marker.path)) Dispose(marker, disposal, MarkerOf(name));
     }
     return Dispose(from, disposal, name);
+  }
+
+  void NoteGone(const FileFacts& file, bool failed) override {
+    const auto note_folder_of = [&](const Location& place) {
+      const std::string folder = ParentOf(place.path);
+      if (place.storage->Stat(folder)) unsynced_.emplace(place.storage.get(), folder);
+    };
+    note_folder_of(Locate(file.name));
+    const Disposal& disposal = failed ? options_.failed : options_.done;
+    if (disposal.action == Disposal::Action::kMove) note_folder_of(disposal.folder / NewName(file, disposal));
   }
 
   void Sync() override {
@@ -94,7 +109,7 @@ class FolderSource final : public Source {
   }
 
   void Watch(const Location& folder) {
-    if (options_.notice_changes && !options_.schedule && folder.storage->is_local()) watch_.Add(folder.path);
+    if (watching_ && folder.storage->is_local()) watch_.Add(folder.path);
   }
 
   std::vector<Sighting> ListRoot() {
@@ -247,6 +262,7 @@ class FolderSource final : public Source {
   std::unordered_map<std::string, Observation> observed_;
 
   FolderWatch watch_;
+  bool watching_ = false;  // Only once someone waits: the kernel takes milliseconds to drop a watch.
   Instant next_poll_;
   Instant next_change_ = Instant::max();
   Instant rested_;

@@ -1,0 +1,140 @@
+"""The command line: convert, check, help and the reference."""
+
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from harness import PROGRAM, ROOT, wait_until
+
+
+def test_convert_between_streams(work):
+    done = work.millrace("convert", "-", "-", "--from", "csv", "--types", "a=integer", stdin="a;b\n1;x\nno;y\n",
+                         status=3)
+    assert done.stdout == '{"a":1,"b":"x"}\n'
+    assert '"raw":"no;y"' in done.stderr
+    assert work.names(".") == []
+
+
+def test_convert_replaces_its_output_and_leaves_no_state(work):
+    work.write("a.jsonl", '{"a":1.50,"b":"x"}\nbad\n')
+    work.write("out/a.csv", "something older, and longer than the new")
+    work.millrace("convert", "a.jsonl", "out/a.csv", status=3)
+    assert work.names("out") == ["a.csv", "a.jsonl.rejects.jsonl"]
+    assert (work / "out/a.csv").read_text() == "a,b\n1.50,x\n"
+
+
+def test_convert_options(work):
+    work.write("a.dat", "1|café\nx|y\n".encode("latin-1"))
+    work.millrace("convert", "a.dat", "b.dat", "--from", "csv", "--to", "jsonl", "--delimiter", "|", "--no-header",
+                  "--charset", "latin1", "--types", "0=integer", "--rejects", "bad.jsonl", status=3)
+    assert (work.records("b.dat"), [reject["raw"] for reject in work.records("bad.jsonl")]) == ([[1, "café"]], ["x|y"])
+
+
+@pytest.mark.parametrize("args, status, message", [
+    (["missing.csv", "-"], 1, "does not exist"),
+    (["a.csv", "a.csv"], 2, "would destroy the input"),
+    (["a.csv", "link.csv"], 2, "would destroy the input"),
+    (["a.csv", "b.jsonl", "--rejects", "a.csv"], 2, "would destroy the input"),
+    (["a.csv", "b.xyz"], 2, "--to"),
+    (["a.csv", "-", "--types", "id=intger"], 2, "integer"),
+    (["a.csv", "-", "--types", "nope=integer"], 1, "nope"),
+    (["a.csv", "-", "--charset", "klingon"], 2, "klingon"),
+    (["-", "-"], 2, "--from"),
+    (["in", "-"], 2, "is a folder"),
+])
+def test_convert_refuses(work, args, status, message):
+    (work / "link.csv").symlink_to(work.write("a.csv", "id\n1\n"))
+    assert message in work.millrace("convert", *args, status=status).stderr
+    assert (work / "a.csv").read_text() == "id\n1\n"
+
+
+def test_check_reports_every_mistake_with_its_place_and_touches_nothing(work):
+    work.write("flow.yaml", """\
+source:
+  uri: in
+  stable_for: 5
+  mach: "*.csv"
+read: {format: cvs}
+sink:
+  file: {path: out.jsonl, roll: {size: big}}
+commit: files
+""")
+    report = work.millrace("check", "flow.yaml", status=2).stderr
+    assert re.findall(r"^flow.yaml:(\d+:\d+):", report, re.MULTILINE) == ["3:15", "4:3", "5:16", "7:40", "8:9"]
+    assert all(f'did you mean "{word}"' in report or f"did you mean {word}" in report for word in ("match", "csv"))
+    assert work.names(".") == ["flow.yaml"]
+
+
+@pytest.mark.parametrize("flow, message", [
+    ("", "source"),
+    ("source: [", "flow.yaml:1"),
+    ("source: in\n\tsink: a.csv", "flow.yaml:2"),
+    ("source: in", "sink is missing"),
+    ("source: in\nsink: a.csv\nsink: b.csv", "twice"),
+    ("source: in\nsink: in/out.jsonl", "would read its own output"),
+    ("source: in\nsink: [a.csv, a.csv]", "already writes"),
+    ("source: {uri: in, done: {move: in}}\nsink: a.csv", "read again"),
+    ("source: ${env:MILLRACE_NOT_SET}\nsink: a.csv", "MILLRACE_NOT_SET"),
+    ("source: gopher://host/in\nsink: a.csv", "gopher"),
+    ("a: " + "[" * 5000, "flow.yaml"),
+    ("a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)), "flow.yaml"),
+], ids=lambda text: text[:30])
+def test_check_refuses(work, flow, message):
+    work.write("flow.yaml", flow)
+    assert message in work.millrace("check", "flow.yaml", status=2).stderr
+
+
+def test_paths_start_at_the_flow_and_values_come_from_outside_it(work):
+    work.write("job/in/a.csv", "id\n1\n")
+    work.write("job/name", "out.jsonl\n")
+    work.write("job/flow.yaml", "source: {uri: '${env:FOLDER}', stable_for: 0s}\nsink: ${file:name}\n")
+    work.run_once("job/flow.yaml", env={"FOLDER": "in"})
+    assert work.records("job/out.jsonl") == [{"id": "1"}]
+    assert (work / "job/.millrace/flow.db").exists()
+
+
+def test_several_flows_in_one_process(work):
+    work.write("in/a.csv", "id\n1\n")
+    for name in "ab":
+        work.write(f"{name}.yaml", f"source: {{uri: in, stable_for: 0s}}\nsink: {name}.jsonl\n")
+    work.millrace("run", "a.yaml", "b.yaml", "--once", "--state", "state")
+    assert work.records("a.jsonl") == work.records("b.jsonl") == [{"id": "1"}]
+    assert "completed" in work.millrace("status", "b.yaml", "--state", "state").stdout
+
+
+def test_a_terminal_gets_a_progress_bar(work):
+    ours, theirs = pty.openpty()
+    os.set_blocking(ours, False)
+    run = subprocess.Popen([PROGRAM, "convert", "-", "/dev/null", "--from", "text"], stdin=subprocess.PIPE,
+                           stderr=theirs)
+    shown = b""
+
+    def shows_a_rate():
+        nonlocal shown
+        run.stdin.write(b"line\n" * 10_000)
+        try:
+            shown += os.read(ours, 4096)
+        except BlockingIOError:
+            pass
+        return re.search(rb"\[ +\] \d+ records, .*B/s", shown)
+
+    try:
+        wait_until(shows_a_rate, "the bar")
+    finally:
+        run.stdin.close()
+    assert run.wait() == 0
+
+
+def test_usage(work):
+    assert "convert" in work.millrace("--help").stdout
+    assert "--delimiter" in work.millrace("convert", "--help").stdout
+    assert "Usage" in work.millrace(status=2).stderr
+    assert "--fast" in work.millrace("run", "flow.yaml", "--fast", status=2).stderr
+
+
+def test_the_reference_page_is_current(work):
+    page = (ROOT / "docs/reference.md").read_text()
+    assert page == work.millrace("reference").stdout, "run: millrace reference > docs/reference.md"
