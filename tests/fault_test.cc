@@ -67,10 +67,10 @@ class Machine {
     disk.Put("/in/a.csv", "id,kind\n1,x\nbad,y\n2,y\n3,x\n4,x\nshort\n5,z\n");
     disk.Put("/in/b.json", R"([{"id":6,"kind":"x"},{"id":7,"kind":"y"},{"id":8,"kind":"y"},{"id)");
     disk.Put("/in/c.csv", "id,kind\n9,x\n");
-    const std::string text =
-        fmt::format("source: {{uri: in, stable_for: 0s, done: {}, failed: {{move: failed}}}}\n"
-                    "read: {{types: {{id: integer}}}}\ncheckpoint: 0s\n{}",
-                    scenario.done, scenario.rest);
+    const std::string text = fmt::format(
+        "source: {{uri: in, stable_for: 0s, done: {}, failed: {{move: failed}}}}\n"
+        "read: {{types: {{id: integer}}}}\ncheckpoint: 0s\n{}",
+        scenario.done, scenario.rest);
     Problems problems;
     flow_ = LoadNativeFlow({"flow.yaml", text}, "/", locator_, stop_, problems);
     problems.ThrowIfAny();
@@ -149,7 +149,8 @@ class FaultTest : public testing::TestWithParam<Scenario> {
       const bool may_be_taken_back = path.starts_with("/out/") && !GetParam().shows_only_committed;
       if (path.starts_with("/in/") || NameOf(path).starts_with('.') || may_be_taken_back) continue;
       // Zeros are what a power loss left, until recovery gets to them.
-      EXPECT_THAT(files_[path], testing::StartsWith(bytes.substr(0, bytes.find('\0')))) << path << " showed what was never committed";
+      EXPECT_THAT(files_[path], testing::StartsWith(bytes.substr(0, bytes.find('\0'))))
+          << path << " showed what was never committed";
     }
     machine.disk.Repair();
     return reached;

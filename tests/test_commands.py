@@ -64,7 +64,7 @@ commit: files
 """)
     report = work.millrace("check", "flow.yaml", status=2).stderr
     assert re.findall(r"^flow.yaml:(\d+:\d+):", report, re.MULTILINE) == ["3:15", "4:3", "5:16", "7:40", "8:9"]
-    assert all(f'did you mean "{word}"' in report or f"did you mean {word}" in report for word in ("match", "csv"))
+    assert all(f"did you mean {word}?" in report for word in ("match", "csv"))
     assert work.names(".") == ["flow.yaml"]
 
 

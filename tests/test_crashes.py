@@ -179,12 +179,12 @@ def test_state_that_is_not_a_database_is_refused(work):
 
 
 def test_convert_resumes(work):
-    work.write("a.txt", "".join(f"{n}\n" for n in range(20_000_000)))
+    work.write("a.txt", "line\n" * 19_999_999 + "last\n")
     with work.running("convert", "a.txt", "out.jsonl") as run:
         wait_until(lambda: work.size("out.jsonl") > 0, "some output")
         run.send_signal(signal.SIGTERM)
         assert run.wait() == 1
     assert "resumes at byte" in work.millrace("convert", "a.txt", "out.jsonl").stderr
     assert work.size("out.jsonl") == work.size("a.txt") + 2 * 20_000_000
-    assert json.loads(subprocess.check_output(["tail", "-1", work / "out.jsonl"])) == "19999999"
+    assert json.loads(subprocess.check_output(["tail", "-1", work / "out.jsonl"])) == "last"
     assert list(work.root.glob(".millrace*")) == []

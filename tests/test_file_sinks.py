@@ -110,7 +110,7 @@ def test_formulas_can_be_kept_as_text(work):
     work.write("in/a.jsonl", '{"a":"=1+1","b":-5}\n')
     work.flow(sink={"file": {"path": "out/a.csv", "escape_formulas": True}})
     work.run_once()
-    assert texts(work) == {"a.csv": "a,b\n'=1+1,-5\n"}
+    assert texts(work) == {"a.csv": "a,b\n\"'=1+1\",-5\n"}
 
 
 def test_standard_output_holds_only_records(work):

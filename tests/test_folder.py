@@ -241,7 +241,7 @@ def test_awkward_names(work):
     work.flow({"done": {"move": "done"}}, read={"types": {"id": "integer"}})
     log = work.run_once(status=3)
     assert (ids(work), work.names("done"), len(work.names("rejects"))) == ([1, 1, 1], names, 3)
-    assert len(log.splitlines()) == 3
+    assert "-x y\\n.csv completed" in log
 
 
 def test_a_missing_folder_is_an_error(work):

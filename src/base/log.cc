@@ -31,7 +31,8 @@ Console& TheConsole() {
 }
 
 spdlog::level::level_enum ToSpdlog(LogLevel level) {
-  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err, spdlog::level::off};
+  constexpr std::array kLevels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err,
+                               spdlog::level::off};
   return kLevels[static_cast<size_t>(level)];
 }
 

@@ -79,7 +79,8 @@ Parcel* Feed::Next() {
     parcel.closing = true;
   }
   // A slow commit puts off the next one, unless every parcel is to have its own.
-  const bool is_time = commit_every_ == Duration::zero() || (Now() - last_barrier_ >= commit_every_ && !committer_.busy());
+  const bool is_time =
+      commit_every_ == Duration::zero() || (Now() - last_barrier_ >= commit_every_ && !committer_.busy());
   parcel.barrier = !parcel.file || is_time || files_since_barrier_ >= kMostFilesInACommit;
   uncommitted_ = !parcel.barrier;
   closed_ = parcel.closing;

@@ -22,7 +22,8 @@ inline uint64_t NonDigits(uint64_t word) {
 // How many digits stand at `at`, counting no further than 16.
 inline size_t CountDigits(const char* at) {
   const uint64_t first = NonDigits(LoadWord(at));
-  if (first != 0) [[likely]] return std::countr_zero(first) / 8;
+  if (first != 0) [[likely]]
+    return std::countr_zero(first) / 8;
   return 8 + std::countr_zero(NonDigits(LoadWord(at + 8))) / 8;
 }
 

@@ -59,7 +59,8 @@ std::vector<Column> ExactColumns(const std::vector<std::string>& header, bool as
 }
 
 // The exact name comes first, then the only one that is spelled alike, then a name that is an index.
-Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns, std::vector<std::string>& notes) {
+Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns,
+                   std::vector<std::string>& notes) {
   std::vector<std::string_view> names;
   if (has_header && !rule.index) {
     const auto exact = std::ranges::find(columns, rule.column, &Column::name);

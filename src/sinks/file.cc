@@ -87,7 +87,7 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   if (roll.Has("size")) options.roll_size = roll.Size("size");
   if (roll.Has("every")) options.roll_every = roll.Interval("every");
   if (settings.Has("roll")) {
-    if ((!roll.Has("size") && !roll.Has("every")) || options.roll_size == 0 || options.roll_every == Duration::zero()) {
+    if (settings.Node("roll").children.empty() || options.roll_size == 0 || options.roll_every == Duration::zero()) {
       settings.Refuse("roll", "roll needs a size or an interval above zero", "roll: {size: 1GB, every: 1h}");
     }
     if (settings.Boolean("per_input") && !name.uses_file()) {

@@ -80,12 +80,18 @@ std::optional<WallTime> Schedule::Find(WallTime after) const {
   constexpr time_t kHorizon = time_t{9} * 366 * 24 * 3600;  // Two leap days can be eight years apart.
   const time_t start = std::chrono::system_clock::to_time_t(after) + 1;
   // Steps of an hour at most stay right when the clocks change.
+  tm local{};
+  const time_t just_before = start - 1;
+  localtime_r(&just_before, &local);
   for (time_t time = start; time < start + kHorizon;) {
-    tm local{};
+    const long offset_before = local.tm_gmtoff;
     localtime_r(&time, &local);
     const bool day = days_[local.tm_mday];
     const bool weekday = weekdays_[local.tm_wday];
-    if (!months_[local.tm_mon + 1] || !(either_day_ ? day || weekday : day && weekday) || !hours_[local.tm_hour]) {
+    const bool today = months_[local.tm_mon + 1] && (either_day_ ? day || weekday : day && weekday);
+    const bool skipped_its_hour = local.tm_gmtoff > offset_before && hours_[(local.tm_hour + 23) % 24];
+    if (today && skipped_its_hour) return std::chrono::system_clock::from_time_t(time);
+    if (!today || !hours_[local.tm_hour]) {
       time += 3600 - local.tm_min * 60 - local.tm_sec;
     } else if (!minutes_[local.tm_min]) {
       time += 60 - local.tm_sec;

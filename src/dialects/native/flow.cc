@@ -32,7 +32,8 @@ const Spec& CheckpointSpec() {
       .summary = "How often progress is committed.",
       .options = {{"every", OptionType::kDuration,
                    "The most work that a crash can undo. A commit also follows whenever the source runs dry. With 0s, "
-"one follows every batch.", "1s"}},
+                   "one follows every batch.",
+                   "1s"}},
       .shorthand = "every",
   };
   return spec;
