@@ -15,6 +15,8 @@ enum class Fault {
   kExists,       // The path exists and was not to be replaced.
   kDenied,       // A login, a host key or a permission was refused. Asking again at once will not help.
   kUnavailable,  // A disk, a link or a server failed. It may come back.
+  kInterrupted,  // A connection that was working broke. Starting again from the last commit is likely to work.
+  kFenced,       // Another process has taken over, and this one can commit nothing more.
   kChanged,      // A file changed while it was being read.
   kCorrupt,      // State and output disagree. Going on could lose or repeat records, so a person must look.
 };

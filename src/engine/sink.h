@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -78,12 +79,26 @@ class Sink : public Output {
   virtual void Write(Packet& /*packet*/, const RecordContext& /*context*/) {}
 };
 
+class Destination;
+class Target;
+
+// How to reach a sink that has transactions of its own.
+struct TargetPlan {
+  std::string server;  // Without secrets. Sinks with the same one share the first's destination.
+  std::string name;    // Of the table or the topic.
+  std::function<std::unique_ptr<Destination>()> connect;
+  std::function<std::unique_ptr<Target>(Destination& destination)> make;  // After TakeOver.
+  std::function<void()> probe;  // For `check --connect`: throws if the sink could not work. Changes nothing.
+};
+
 struct SinkPlan {
   std::function<std::unique_ptr<Sink>()> make;
+  std::optional<TargetPlan> target;  // In place of `make`.
   Pacing pacing;
-  bool withdraws = false;         // It honours Ending::kWithdrawn.
-  std::vector<Location> folders;  // That it writes to, for `check --connect`, and for the source to keep out of.
-  std::string file_name;          // Like those that it makes in the first of them.
+  bool withdraws = false;             // It honours Ending::kWithdrawn.
+  std::vector<Location> folders;      // That it writes to, for `check --connect`, and for the source to keep out of.
+  std::string file_name;              // Like those that it makes in the first of them.
+  std::optional<Error> unless_alone;  // Why a cluster cannot run it, and what it can run instead.
 };
 
 // A row that was turned away, with the input records that it was made from.

@@ -1,1 +1,1 @@
-millrace_layer(net USES config PACKAGES libcurl)
+millrace_layer(net USES config PACKAGES libcurl libpq)

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/stop.h"
+
+struct pg_conn;
+struct pg_result;
+
+namespace millrace {
+
+bool IsPostgresUrl(std::string_view text);
+
+// Throws Fault::kUsage if libpq cannot parse it. Registers its password as a secret, and returns it without.
+std::string CheckPostgresUrl(const std::string& url);
+
+// A connection through libpq, on which every wait has a time limit. One thread at a time.
+//
+// Failing to connect is Fault::kUnavailable, or kDenied for a refused login. Losing the connection later is
+// kInterrupted, after which it is of no more use.
+class Postgres {
+ public:
+  struct Options {
+    std::string url;
+    std::string application_name = "millrace";
+    Duration timeout = std::chrono::seconds(60);  // The longest silence. A stop request shortens it.
+  };
+
+  struct Free {
+    void operator()(pg_conn* connection) const;
+    void operator()(pg_result* result) const;
+  };
+
+  using Result = std::unique_ptr<pg_result, Free>;
+
+  // `stop` must outlive it. Commits on it are durable, whatever the server's default.
+  Postgres(const Options& options, const Stop& stop);
+
+  // Sends one statement with text parameters, and returns its result, which may be an error.
+  Result Try(const std::string& statement, const std::vector<std::optional<std::string>>& parameters = {});
+
+  // The same, but throws the Failure of a statement that failed.
+  Result Run(const std::string& statement, const std::vector<std::optional<std::string>>& parameters = {});
+
+  // "cannot ACTION in the database: the server's reason", with the fault that fits its SQLSTATE.
+  Error Failure(const pg_result& result, std::string_view action) const;
+
+  // For COPY and pipelines. The connection is non-blocking: give what a PQsend or PQput function returned to Sent.
+  pg_conn* get() const { return connection_.get(); }
+  void Sent(int status);
+  Result NextResult();  // As PQgetResult.
+
+  const std::string& name() const { return name_; }  // The URL without secrets.
+
+ private:
+  void Await(bool also_for_room);
+  Error Lost(std::string_view why) const;
+
+  std::string name_;
+  Duration timeout_;
+  const Stop& stop_;
+  std::unique_ptr<pg_conn, Free> connection_;
+};
+
+bool Failed(const pg_result& result);
+std::string_view SqlState(const pg_result& result);  // Empty if the server sent none.
+
+}  // namespace millrace
