@@ -1,1 +1,2 @@
-millrace_layer(steps USES engine net)
+find_package(tsl-robin-map REQUIRED)
+millrace_layer(steps USES engine net PACKAGES libxxhash LINKS tsl::robin_map)

@@ -8,13 +8,21 @@ namespace millrace {
 
 const std::vector<const StepComponent*>& StepCatalog() {
   static const std::vector<const StepComponent*> catalog{
-      &FilterComponent(),    //
-      &SetComponent(),       //
-      &SelectComponent(),    //
-      &DropComponent(),      //
-      &RenameComponent(),    //
-      &JsComponent(),        //
-      &HttpStepComponent(),  //
+      &FilterComponent(),     //
+      &SetComponent(),        //
+      &SelectComponent(),     //
+      &DropComponent(),       //
+      &RenameComponent(),     //
+      &ValidateComponent(),   //
+      &ExplodeComponent(),    //
+      &ChunkComponent(),      //
+      &LookupComponent(),     //
+      &DedupeComponent(),     //
+      &AggregateComponent(),  //
+      &RouteComponent(),      //
+      &LogComponent(),        //
+      &JsComponent(),         //
+      &HttpStepComponent(),   //
   };
   return catalog;
 }

@@ -9,13 +9,11 @@
 
 namespace millrace {
 
-Expression CompileEntry(const ConfigNode& entry, Problems& problems) {
-  // YAML reads {a: round(x, 2)} as the entries "a: round(x" and "2)".
+void CheckForCutExpression(const ConfigNode& entry, Problems& problems) {
   if (entry.type == ConfigNode::Type::kNull && entry.key.ends_with(')')) {
     problems.Add(entry.key_place, "inside { }, a comma ends the expression before it",
                  "put that expression in double quotes, or on a line of its own without the braces");
   }
-  return Expression::Compile(entry, problems);
 }
 
 Projection::Projection(const ConfigNode& source, Problems& problems) {
@@ -34,7 +32,8 @@ void Projection::Read(const ConfigNode& item, Problems& problems) {
     return problems.Add(item.place, "this is not a field", "write its name, or {name: expression}");
   }
   for (const ConfigNode& entry : item.children) {
-    Add(entry.key, entry.key_place, CompileEntry(entry, problems), problems);
+    CheckForCutExpression(entry, problems);
+    Add(entry.key, entry.key_place, Expression::Compile(entry, problems), problems);
   }
 }
 
@@ -54,14 +53,10 @@ std::vector<Batch::Column> Projection::Evaluate(const Batch& batch, const Record
     const auto* field = std::get_if<FieldPath>(&sources_[i]);
     const Cell* cells = field != nullptr ? field->Read(batch, context)
                                          : std::get<Expression>(sources_[i]).Evaluate(batch, context, own);
+    if (field != nullptr) own = NonObjects(batch, "the field " + Quoted(names_[i]));
     MergeErrors(errors, own);
     columns.push_back({batch.arena().Copy(names_[i]), AbsentAsNull(batch, cells)});
   }
-  if (batch.shape() == Batch::Shape::kObject) return columns;
-
-  const auto field = std::ranges::find_if(sources_, [](const Source& each) { return each.index() == 0; });
-  if (field != sources_.end())
-    MergeErrors(errors, NonObjects(batch, "the field " + Quoted(names_[field - sources_.begin()])));
   return columns;
 }
 

@@ -10,8 +10,8 @@
 
 namespace millrace {
 
-// Compiles an entry of a map from names to expressions.
-Expression CompileEntry(const ConfigNode& entry, Problems& problems);
+// For an entry of a map from names to expressions. YAML reads {a: round(x, 2)} as the entries "a: round(x" and "2)".
+void CheckForCutExpression(const ConfigNode& entry, Problems& problems);
 
 // Named values taken from each record. A flow writes them as a field's name, a map from names to expressions, or a list
 // of either: [order_id, {total: quantity * unit_price}]. Cheap to copy, and thread-safe.
@@ -21,6 +21,7 @@ class Projection {
   Projection(const ConfigNode& source, Problems& problems);
 
   const std::vector<std::string>& names() const { return names_; }
+  bool IsField(size_t index) const { return std::holds_alternative<FieldPath>(sources_[index]); }  // Not computed.
 
   // A column for each name, in which no cell is absent. `errors` is as in Expression::Evaluate.
   std::vector<Batch::Column> Evaluate(const Batch& batch, const RecordContext& context,

@@ -11,5 +11,13 @@ const StepComponent& SetComponent();
 const StepComponent& SelectComponent();
 const StepComponent& DropComponent();
 const StepComponent& RenameComponent();
+const StepComponent& ValidateComponent();
+const StepComponent& ExplodeComponent();
+const StepComponent& ChunkComponent();
+const StepComponent& LookupComponent();
+const StepComponent& DedupeComponent();
+const StepComponent& AggregateComponent();
+const StepComponent& RouteComponent();
+const StepComponent& LogComponent();
 
 }  // namespace millrace

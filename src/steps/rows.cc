@@ -32,4 +32,13 @@ void MergeErrors(std::vector<RowError>& errors, const std::vector<RowError>& mor
   errors.erase(std::ranges::unique(errors, {}, &RowError::row).begin(), errors.end());
 }
 
+Batch& BatchOf(std::span<const Cell> records, std::span<const Origin> origins, Outlet& out) {
+  Batch& batch = out.NewBatch(Batch::Shape::kWhole, records.size());
+  std::ranges::copy(records, batch.AddColumn());
+  auto* kept = out.arena().AllocateArray<Origin>(origins.size());
+  std::ranges::copy(origins, kept);
+  batch.set_origins(kept);
+  return batch;
+}
+
 }  // namespace millrace

@@ -20,7 +20,10 @@ std::vector<RowError> NonObjects(const Batch& batch, std::string_view user);
 // Adds the rows of `more` that `errors` lacks. Both ascend.
 void MergeErrors(std::vector<RowError>& errors, const std::vector<RowError>& more);
 
-// The plan of a step that is ready to run: each worker, or each new start of an ordered step, gets a copy.
+// A new batch with one column, of these whole records.
+Batch& BatchOf(std::span<const Cell> records, std::span<const Origin> origins, Outlet& out);
+
+// The plan of a step that is ready to run: each worker gets a copy.
 template <typename Prototype>
 StepPlan PlanCopiesOf(Prototype step) {
   return {.make = [step = std::move(step)] { return std::make_unique<Prototype>(step); }};

@@ -39,7 +39,8 @@ class SetStep final : public Step {
 StepPlan Build(const Settings& settings, BuildContext& /*context*/) {
   std::vector<Assignment> assignments;
   for (const ConfigNode& entry : settings.Node("fields").children) {
-    assignments.push_back({FieldPath(entry.key), CompileEntry(entry, settings.problems())});
+    CheckForCutExpression(entry, settings.problems());
+    assignments.push_back({FieldPath(entry.key), Expression::Compile(entry, settings.problems())});
   }
   return PlanCopiesOf(SetStep(std::move(assignments)));
 }
