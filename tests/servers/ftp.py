@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from servers.downloads import from_debian
-from servers.link import LOOPBACK, Link
+from servers.link import LOOPBACK, Link, Rewrite
 from servers.server import PASSWORD, USER, Options, Server, program
 
 # A data connection goes to the address of the control connection, at a port that the server names, perhaps under TLS.
@@ -68,11 +68,11 @@ class FtpServer(Server):
         self.spawn(*(as_account if os.geteuid() == 0 else []), copy, *arguments)
         self.wait_until_ready()
 
-    def route(self, link: Link) -> int:
+    def route(self, link: Link, rewrite: Rewrite | None = None) -> int:
         address = next(self._addresses)
         for data_port in self.data_ports:
-            link.forward(data_port, address, data_port)
-        port = link.forward(self.port, address)
+            link.forward(data_port, address, data_port, rewrite)
+        port = link.forward(self.port, address, rewrite=rewrite)
         self._address_of[port] = address
         return port
 

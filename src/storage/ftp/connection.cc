@@ -139,6 +139,11 @@ class FtpConnection final : public Connection {
   }
 
  private:
+  struct Listing {
+    FtpReply reply;
+    std::string lines;
+  };
+
   // Always absolute, so that no name can be taken for an option or a time.
   std::string Native(const std::string& path) const {
     if (HasControlCharacter(path)) {
@@ -149,28 +154,28 @@ class FtpConnection final : public Connection {
   }
 
   std::vector<FtpEntry> Entries(const std::string& folder) {
-    if (session_.Offers("mlst")) {
-      if (const std::optional<std::string> lines = Listing(folder, "MLSD")) return Parse(folder, *lines, ParseFacts);
-    }
-    // A server that does not know -a takes it for a name, and finds nothing.
-    std::optional<std::string> lines = Listing(folder, "LIST -a");
-    if (!lines || lines->empty()) lines = Listing(folder, "LIST", /*last_resort=*/true);
-    return Parse(folder, *lines, ParseListLine);
+    Listing exact;
+    if (session_.Offers("mlst")) exact = AskForListing(folder, "MLSD");
+    if (exact.reply.ok()) return Parse(folder, exact.lines, ParseFacts);
+    Listing plain = AskForListing(folder, "LIST -a");
+    if (plain.lines.empty()) plain = AskForListing(folder, "LIST");  // Some servers take -a for a name.
+    if (!plain.reply.ok() && !plain.reply.Says("no files")) throw Refusal(plain.reply, "list", folder, folder);
+    // To LIST, ProFTPD shows a folder that it cannot open as empty.
+    if (plain.lines.empty() && exact.reply.Says("denied")) throw Failure(exact.reply, "list", folder);
+    return Parse(folder, plain.lines, ParseListLine);
   }
 
-  // Nothing if the command is refused. It has no argument, since servers expand wildcards in that of LIST.
-  std::optional<std::string> Listing(const std::string& folder, const std::string& command, bool last_resort = false) {
-    FtpReply reply = session_.Command("CWD " + Native(folder));
-    if (!reply.ok()) throw Refusal(reply, "list", folder, /*needs=*/folder);
-    std::string lines;
-    reply = session_.List(command, lines);
-    if (reply.Says("failed to open")) throw Refusal({550, reply.lines}, "list", folder, folder);  // vsftpd says 226.
-    if (!reply.ok() && !last_resort) return std::nullopt;
-    if (!reply.ok() && !reply.Says("no files")) throw Refusal(reply, "list", folder, /*needs=*/folder);
-    if (!lines.empty() && !lines.ends_with('\n')) {
+  // The command has no argument, since servers expand wildcards in that of LIST.
+  Listing AskForListing(const std::string& folder, const std::string& command) {
+    const FtpReply entered = session_.Command("CWD " + Native(folder));
+    if (!entered.ok()) throw Refusal(entered, "list", folder, /*needs=*/folder);
+    Listing listing;
+    listing.reply = session_.List(command, listing.lines);
+    if (listing.reply.Says("failed to open")) listing.reply.code = 550;  // vsftpd says 226.
+    if (!listing.lines.empty() && !listing.lines.ends_with('\n')) {
       throw server_.Failure(Fault::kUnavailable, "list", folder, "the listing broke off in the middle of a line");
     }
-    return lines;
+    return listing;
   }
 
   std::vector<FtpEntry> Parse(const std::string& folder, std::string_view lines,

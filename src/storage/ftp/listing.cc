@@ -25,7 +25,7 @@ bool HasOnly(std::string_view word, std::string_view characters) {
 bool IsNumber(std::string_view word) { return HasOnly(word, "0123456789"); }
 bool IsClock(std::string_view word) { return HasOnly(word, "0123456789:.") && word.find(':') < 3; }
 bool IsNumericDate(std::string_view word) {
-  return word.size() >= 8 && HasOnly(word, "0123456789-/.") && !IsNumber(word);
+  return word.size() >= 8 && IsNumber(word.substr(0, 1)) && HasOnly(word, "0123456789-/.") && !IsNumber(word);
 }
 
 std::vector<std::string_view> Words(std::string_view line) {
