@@ -121,6 +121,10 @@ class FolderSource final : public Source {
       List("", files);
       return files;
     }
+    if (!stat && IsFolder(root)) {  // In an object store, where the last file to go takes its folder with it.
+      if (!std::exchange(missed_, true) && !is_folder_) LogInfo("there is nothing at {} yet", root.Uri());
+      return files;
+    }
     const Location parent{root.storage, ParentOf(root.path)};
     // A single file is missing whenever it has been put away. A missing folder is a mistake, or a lost mount.
     if (!stat && (is_folder_ || ExtensionOf(root.path).empty() || !root.storage->Stat(parent.path))) {
@@ -246,7 +250,7 @@ class FolderSource final : public Source {
       return "";
     }
     Storage& storage = *disposal.folder.storage;
-    if (!disposal.make_folder && !storage.Stat(disposal.folder.path)) {
+    if (!disposal.make_folder && !IsFolder(disposal.folder)) {
       throw Error(Fault::kNotFound, fmt::format("the folder {} does not exist", disposal.folder.Uri()), "make it");
     }
     const std::string path = MoveFile(file, disposal.folder / name);

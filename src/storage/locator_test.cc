@@ -66,6 +66,16 @@ TEST_F(LocatorTest, ExplainsMistakes) {
            {"sftp://host.test/3", "{host_key: 'ab:cd:ef'}", "neither a public key nor"},
            {"sftp://host.test/4", "{proxy: 'proxy.test:3128'}", "http://host:port"},
            {"sftp://host.test/5", "{jump_host: 'a b'}", "user@host:port"},
+           {"ftp://host.test/6", "{implicit_tls: true}", "use ftps://"},
+           {"ftp://host.test/7", "{active_address: '203.0.113.7'}", "add passive: false"},
+           {"ftp://ada%0D%0ADELE%20a@host.test/8", "{}", "cannot hold a line break"},
+           {"s3://key:hunter2@bucket/in", "{}", "set access_key and secret_key"},
+           {"s3://host.test:9000/bucket", "{}", "names a bucket, not a server"},
+           {"s3://bucket/1", "{access_key: key}", "give both, or neither"},
+           {"s3://bucket/2", "{endpoint: 'https://host.test/bucket'}", "with no bucket"},
+           {"s3://bucket/3", "{region: 'host.test/'}", "not the name of a region"},
+           {"webhdfs://host.test/1", "{http_port: 50070}", "put the port in the URI"},
+           {"hdfs://ada:hunter2@host.test/2", "{}", "takes no password"},
        }) {
     Locate(each.uri, each.connection);
     EXPECT_THAT(problems_.Report(), HasSubstr(each.report));

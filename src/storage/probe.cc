@@ -76,7 +76,7 @@ class Prober {
 
   std::string NearestFolder() {
     std::string folder = location_.path;
-    while (folder != "/" && !storage_.Stat(folder).value_or(FileStat()).is_folder) folder = ParentOf(folder);
+    while (folder != "/" && !IsFolder({location_.storage, folder})) folder = ParentOf(folder);
     return folder;
   }
 

@@ -71,6 +71,17 @@ std::string CopyToFreeName(const Location& from, const Location& to) {
 
 }  // namespace
 
+bool IsFolder(const Location& location) {
+  if (const std::optional<FileStat> there = location.storage->Stat(location.path)) return there->is_folder;
+  try {
+    location.storage->List(location.path);
+    return true;
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kNotFound) throw;
+    return false;
+  }
+}
+
 std::string ReadRange(const Location& file, uint64_t offset, size_t count) {
   std::string bytes;
   Drain(*file.storage->OpenRead(file.path, offset), count, [&](std::string_view part) { bytes += part; });

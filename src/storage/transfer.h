@@ -9,6 +9,10 @@
 
 namespace millrace {
 
+// Whether there is a folder at that path. In an object store any prefix is one, though Stat finds it only while it has
+// keys.
+bool IsFolder(const Location& location);
+
 // Up to `count` bytes from `offset`; fewer if the file ends first.
 std::string ReadRange(const Location& file, uint64_t offset, size_t count);
 

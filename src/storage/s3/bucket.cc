@@ -60,13 +60,16 @@ std::vector<FileStat> S3Bucket::List(const std::string& folder) const {
 }
 
 std::optional<FileStat> S3Bucket::Stat(const std::string& path) const {
-  if (path != "/") {
-    if (std::optional<FileStat> object = StatObject(path)) return object;
+  try {
+    if (std::optional<FileStat> object = path == "/" ? std::nullopt : StatObject(path)) return object;
+  } catch (const Error& error) {
+    // A policy for "in/*" does not cover "in" itself, which may be a folder all the same.
+    if (error.fault() != Fault::kDenied || IsListed(path)) throw;
   }
   const S3Element page = ListPage(path, {{"max-keys", "1"}});
   const auto is_entry = [](const S3Element& item) { return item.name == "Contents" || item.name == "CommonPrefixes"; };
-  if (path != "/" && page["IsTruncated"] != "true" && std::ranges::none_of(page.children, is_entry))
-    return std::nullopt;
+  const bool has_keys = page["IsTruncated"] == "true" || std::ranges::any_of(page.children, is_entry);
+  if (!has_keys && path != "/") return std::nullopt;
   return FileStat{.name = std::string(NameOf(path)), .is_folder = true};
 }
 
@@ -89,6 +92,16 @@ S3Element S3Bucket::ListPage(const std::string& folder, std::map<std::string, st
   if (reply.xml.name == "ListBucketResult") return std::move(reply.xml);
   throw server_.Failure(Fault::kUnavailable, "list", folder, "the reply is not a listing: " + reply.http.Describe(),
                         "check that the endpoint speaks S3");
+}
+
+// A key comes first among those that start with it.
+bool S3Bucket::IsListed(const std::string& path) const {
+  const S3Reply reply = send_({.action = "examine",
+                               .path = path,
+                               .to_bucket = true,
+                               .query = {{"list-type", "2"}, {"prefix", path.substr(1)}, {"max-keys", "1"}},
+                               .expected = {"AccessDenied"}});
+  return std::ranges::any_of(reply.xml.children, [&](const S3Element& item) { return item["Key"] == path.substr(1); });
 }
 
 S3Reply S3Bucket::Head(const std::string& path) const {

@@ -41,6 +41,7 @@ class S3Bucket {
   class Writer;
 
   S3Element ListPage(const std::string& folder, std::map<std::string, std::string> query) const;
+  bool IsListed(const std::string& path) const;
   S3Reply Head(const std::string& path) const;
 
   const Server& server_;

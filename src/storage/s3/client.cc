@@ -52,6 +52,7 @@ S3Client::S3Client(const Server& server, const S3Settings& settings)
             *server.stop) {}
 
 S3Reply S3Client::Send(const S3Request& request, const HttpStreams& streams) {
+  constexpr int kForbidden = 403;
   constexpr int kNotImplemented = 501;
   S3Reply reply = Exchange(request, streams);
   if (reply.http.status == kNotImplemented && std::ranges::any_of(request.headers, IsCondition)) {
@@ -67,6 +68,7 @@ S3Reply S3Client::Send(const S3Request& request, const HttpStreams& streams) {
     S3Reply reason = Exchange({.path = request.path, .headers = {{"Range", "bytes=0-0"}}}, {});
     if (reason.http.status == reply.http.status) reply = std::move(reason);
   }
+  keys_refused_ = reply.http.status == kForbidden && reply.xml["Code"] != "AccessDenied";
   throw Failure(request, reply);
 }
 

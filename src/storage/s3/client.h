@@ -44,6 +44,9 @@ class S3Client {
   // Throws a failure that the request does not expect, with the fault and the hint that fit it.
   S3Reply Send(const S3Request& request, const HttpStreams& streams = {});
 
+  // Whether the store has turned down the keys, which a new client would look up again.
+  bool keys_refused() const { return keys_refused_; }
+
  private:
   S3Reply Exchange(const S3Request& request, const HttpStreams& streams);
   Error Failure(const S3Request& request, const S3Reply& reply) const;
@@ -51,6 +54,7 @@ class S3Client {
   const Server server_;
   const S3Account account_;
   HttpClient http_;
+  bool keys_refused_ = false;
 };
 
 std::string WithoutQuotes(std::string_view etag);

@@ -19,6 +19,8 @@ class S3Connection final : public Connection {
 
   S3Client& client() { return client_; }
 
+  bool reusable() const override { return !client_.keys_refused(); }
+
   std::vector<FileStat> List(const std::string& folder) override { return bucket_.List(folder); }
 
   std::optional<FileStat> Stat(const std::string& path) override { return bucket_.Stat(path); }
@@ -44,8 +46,9 @@ class S3Connection final : public Connection {
   bool Upload(const std::string& path, uint64_t offset, InputStream& source, uint64_t length) override {
     S3Content content{.base_path = path, .source = &source, .length = length};
     if (offset > 0) content.base = bucket_.StatObject(path).value_or(FileStat());
-    if (content.base.size != offset)
+    if (content.base.size != offset) {
       throw server_.Failure(Fault::kUnavailable, "append to", path, "it has just changed");
+    }
     bucket_.Write(path, content, /*replace=*/true, RandomToken());
     return true;
   }
