@@ -19,7 +19,10 @@ on_scripted = on_servers(ScriptedSftp)
 
 
 class OldOpenSsh(OpenSsh):
-    settings = "Ciphers aes128-cbc\nMACs hmac-sha1\nKexAlgorithms diffie-hellman-group14-sha1\nHostKeyAlgorithms ssh-rsa"
+    settings = """Ciphers aes128-cbc
+                  MACs hmac-sha1
+                  KexAlgorithms diffie-hellman-group14-sha1
+                  HostKeyAlgorithms ssh-rsa"""
 
 
 def logs_in(site, **options):

@@ -14,11 +14,12 @@ class Samba(Server):
     settings = ""
 
     def start(self) -> None:
-        folders = ["private dir", "lock directory", "state directory", "cache directory", "pid directory", "ncalrpc dir"]
-        for folder in folders:
-            (self.home / folder.split()[0]).mkdir()
+        names = ["private dir", "lock directory", "state directory", "cache directory", "pid directory", "ncalrpc dir"]
+        folders = {name: self.home / name.split()[0] for name in names}
+        for folder in folders.values():
+            folder.mkdir()
         config = self.home / "smb.conf"
-        config.write_text("[global]\n" + "".join(f"{folder} = {self.home / folder.split()[0]}\n" for folder in folders) + f"""
+        config.write_text("[global]\n" + "".join(f"{name} = {path}\n" for name, path in folders.items()) + f"""
             server role = standalone server
             interfaces = {LOOPBACK}
             bind interfaces only = yes
