@@ -1,7 +1,7 @@
 import pytest
 
 from harness import Workspace
-from servers.fixtures import running_server, site  # noqa: F401
+from servers.fixtures import database, running_server, site  # noqa: F401
 
 
 @pytest.fixture

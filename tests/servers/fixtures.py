@@ -8,6 +8,7 @@ import pytest
 
 from servers.catalog import SERVERS
 from servers.link import Link
+from servers.postgres import Postgres
 from servers.server import NotInstalled
 from storage_driver import Driver
 
@@ -87,3 +88,10 @@ def site(request, running_server, tmp_path):
     """Takes a name in the catalog, or the class of a server that only some tests need."""
     with ExitStack() as cleanup:
         yield Site(running_server(SERVERS.get(request.param, request.param)), tmp_path, cleanup)
+
+
+@pytest.fixture
+def database(running_server):
+    """An empty PostgreSQL database."""
+    with running_server(Postgres).new_database() as fresh:
+        yield fresh
