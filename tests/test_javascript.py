@@ -45,6 +45,11 @@ def test_numbers_that_a_script_leaves_alone_keep_their_digits(work, js):
     assert run(work, [line % 1, line % 5], js) == [line % 2, line % 6]
 
 
+def test_fields_that_move_keep_their_digits(work):
+    script = "return Object.fromEntries([['z', 0.5], ...Object.entries(record).reverse()])"
+    assert run(work, ['{"b":1.50,"a":[2.0,3.0],"c":0.50}'], script) == ['{"z":0.5,"c":0.50,"a":[2.0,3.0],"b":1.50}']
+
+
 def test_a_large_integer_is_never_rounded(work):
     lines = ['{"id":9007199254740993,"add":false}', '{"id":9007199254740993,"add":true}']
     assert run(work, lines, "return {next: record.id + (record.add ? 1 : 2n)}", status=3) == ['{"next":9007199254740995}']
@@ -62,6 +67,7 @@ def test_csv_goes_in_and_comes_out(work):
     ("throw new Error('no good')", "no good"),
     ("record.total = record.missing * 2", 'the field "total" is NaN'),
     ("record.seen = new Set([1])", 'the field "seen" is Set'),
+    ("record.cause = new Error('x')", 'the field "cause" is Error'),
     ("return (async () => record)()", "the result is Promise"),
     ("return () => record", "the result is a function"),
     ("record.self = record", "cyclic"),
@@ -115,6 +121,21 @@ def test_mistakes_are_placed_in_the_flow(work):
     work.write("flow.yaml", FLOW % "record.a.b = 2;")
     work.run_once(status=3)
     assert "flow.yaml:5: TypeError" in work.rejects("a.jsonl")[0]["reason"]
+
+
+@pytest.mark.parametrize("script, message", [
+    ("record.id >= 2 && record.paid !== false;", "put return before it"),
+    ("r => r.id > 1", "never calls it"),
+    ("function process(record) {\n  return null;\n}\n", "never calls it"),
+    ("function f(r) { r.id++ }\nf(record)", None),
+    ("(r => r.id++)(record)", None),
+    ("delete record.id", None),
+    ("record.id >>= 1", None),
+])
+def test_a_script_that_could_do_nothing_is_refused(work, script, message):
+    work.flow(steps=[{"js": script}])
+    done = work.millrace("check", "flow.yaml", status=2 if message else 0)
+    assert message is None or message in done.stdout + done.stderr
 
 
 def test_a_script_in_a_file_can_log(work):

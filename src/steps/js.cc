@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "expr/javascript.h"
+#include "expr/regex.h"
 #include "format/writer.h"
 #include "steps/chunks.h"
 #include "storage/transfer.h"
@@ -36,7 +37,7 @@ var $millrace = (log => {
   // JSON.stringify writes these as null or {}, without a word.
   const strictly = (name, value) => {
     const lost = typeof value === 'number' ? !Number.isFinite(value) && String(value)
-                                           : [Map, Set, Promise].find(kind => value instanceof kind)?.name;
+                                           : [Map, Set, Promise, RegExp, Error].find(kind => value instanceof kind)?.name;
     if (lost) throw new TypeError(`${name ? `the field "${name}"` : 'the result'} is ${lost}, which JSON cannot hold`);
     return value;
   };
@@ -99,18 +100,18 @@ Cell RestoreDigits(Cell before, Cell after, Arena& arena) {
   }
   if (after.kind != Kind::kJson || before.is_array() != after.is_array()) return after;
 
-  std::vector<std::pair<std::string_view, Cell>> old;
+  // The items of an array all have the same, empty name, and keep their order.
+  using Member = std::pair<std::string_view, Cell>;
+  std::vector<Member> old;
   for (JsonCursor cursor(before, arena); cursor.Next();) old.emplace_back(cursor.name(), cursor.value());
+  if (before.is_object()) std::ranges::sort(old, {}, &Member::first);
   JsonBuilder builder;
   after.is_array() ? builder.StartArray() : builder.StartObject();
-  auto next = old.begin();  // Members mostly keep their order, and the items of an array all have the same, empty name.
-  for (JsonCursor cursor(after, arena); cursor.Next();) {
-    const auto same_name = [&](const auto& member) { return member.first == cursor.name(); };
-    auto found = std::find_if(next, old.end(), same_name);
-    if (found == old.end() && after.is_object()) found = std::ranges::find_if(old, same_name);
-    if (found != old.end()) next = found + 1;
-    builder.Add(cursor.name(),
-                found == old.end() ? cursor.value() : RestoreDigits(found->second, cursor.value(), arena));
+  size_t index = 0;
+  for (JsonCursor cursor(after, arena); cursor.Next(); ++index) {
+    if (after.is_object()) index = std::ranges::lower_bound(old, cursor.name(), {}, &Member::first) - old.begin();
+    const bool was_there = index < old.size() && old[index].first == cursor.name();
+    builder.Add(cursor.name(), was_there ? RestoreDigits(old[index].second, cursor.value(), arena) : cursor.value());
   }
   return builder.Finish(arena);
 }
@@ -135,8 +136,9 @@ class JsStep final : public Step {
     origins_.clear();
     const Instant deadline = Now() + kTimeToDrain;
     for (const std::span<const Row> rows : SplitIntoChunks(batch, out, chunk_)) {
-      if (stop_.requested() && Now() > deadline)
+      if (stop_.requested() && Now() > deadline) {
         throw Error(Fault::kUnavailable, "stopped in the middle of a slow script");
+      }
       try {
         Run(batch, rows, out);
       } catch (const Error& error) {
@@ -238,9 +240,24 @@ Script ReadScript(const Settings& settings, const BuildContext& context) {
   return {};
 }
 
-void ReportSyntax(const Script& script, const Settings& settings) {
+// Other tools take a function or a condition for a script. Here either would pass every record on, unchanged.
+void ReportIfIdle(const Script& script, const Settings& settings) {
+  const Regex function(R"(^\s*((async\s+)?function\b|(\w+|\([\w\s,{}]*\))\s*=>))");
+  const Regex effect(R"([(`]|\+\+|--|(^|[^=!<>]|<<|>>)=(?!=)|\b(delete|new)\b)");
+  const std::string_view text = Trim(script.text);
+  const std::string expression = fmt::format("({}\n)", text.substr(0, text.find_last_not_of(';') + 1));
+  if (CheckSyntax({.text = expression})) return;
+  const std::string_view option = settings.Has("file") ? "file" : "script";
+  if (function.Search(text)) {
+    settings.Refuse(option, "the script defines a function, and never calls it", "give the function's body alone");
+  } else if (!effect.Search(text)) {
+    settings.Refuse(option, "the script computes a value, and does nothing with it", "put return before it");
+  }
+}
+
+void ReportMistakes(const Script& script, const Settings& settings) {
   const auto mistake = CheckSyntax(script);
-  if (!mistake) return;
+  if (!mistake) return ReportIfIdle(script, settings);
   if (settings.Has("file")) {
     return settings.Refuse("file", fmt::format("{}:{}: {}", script.file, mistake->line, mistake->message));
   }
@@ -257,7 +274,7 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
   Script script = ReadScript(settings, context);
   script.form = Script::Form::kFunctionBody;
   script.parameters = chunk > 0 ? "records, context" : "record, context";
-  ReportSyntax(script, settings);
+  ReportMistakes(script, settings);
   return {.make = [=, &stop = context.stop] { return std::make_unique<JsStep>(script, limits, chunk, stop); },
           .pacing = {.batch_multiple = std::max<size_t>(chunk, 1)}};
 }
