@@ -375,6 +375,7 @@ def test_sigterm_cuts_a_long_wait_short(work, backend):
     ({"url": "http://127.0.0.1${id}/"}, "cannot choose the host"),
     ({"url": "http://127.0.0.1/a b"}, "%20"),
     ({"concurrency": 0}, "from 1 to 256"),
+    ({"ca_file": "missing.pem"}, "cannot read"),
     ({"rate": "100"}, "100/s"),
     ({"headers": {"X Y": "z"}}, "cannot be the name of a header"),
     ({"bearer": "token", "user": "ada"}, "one way to log in"),

@@ -52,7 +52,8 @@ def test_fields_that_move_keep_their_digits(work):
 
 def test_a_large_integer_is_never_rounded(work):
     lines = ['{"id":9007199254740993,"add":false}', '{"id":9007199254740993,"add":true}']
-    assert run(work, lines, "return {next: record.id + (record.add ? 1 : 2n)}", status=3) == ['{"next":9007199254740995}']
+    script = "return {next: record.id + (record.add ? 1 : 2n)}"
+    assert run(work, lines, script, status=3) == ['{"next":9007199254740995}']
     assert "BigInt" in work.rejects("a.jsonl")[0]["reason"]
 
 
@@ -87,6 +88,7 @@ def test_a_failure_rejects_its_record_alone(work, statement, reason):
     ("return records.filter(r => r.id % 2).reverse()", ['{"id":3}', '{"id":1}', '{"id":5}'], (3, 2, 0)),
     ("return records.map(r => r.id == 2 ? null : r.id)", ["1", "3", "4", "5"], (5, 0, 0)),
     ("if (context.record_number == 1) return null", ['{"id":4}', '{"id":5}'], (2, 3, 0)),
+    ("if (records.length == 3) return [1, () => 2]", ['{"id":4}', '{"id":5}'], (2, 0, 3)),
     ("if (records.length == 3) throw 'too many'", ['{"id":4}', '{"id":5}'], (2, 0, 3)),
 ])
 def test_chunks(work, script, expected, counts):

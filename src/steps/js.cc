@@ -64,6 +64,7 @@ var $millrace = (log => {
       const result = call(script, input);
       if (!Array.isArray(result)) return !isDropped(result) && `[[-1],[${encode(result)}]]`;
       const kept = result.filter(record => record !== undefined && !isDropped(record));
+      if (kept.some(record => typeof record === 'function')) throw new TypeError('an item is a function, not a record');
       let indexes;
       const sources = kept.map((record, index) => {
         if (record === given[index]) return index;

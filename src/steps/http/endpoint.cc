@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <fstream>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -221,7 +222,11 @@ HttpEndpoint::HttpEndpoint(const Settings& settings, const BuildContext& context
                 .delay = settings.Interval("retry_delay")},
       .screen = [this](const HttpRequest& request, const HttpResponse& response) { Screen(request, response); },
   };
-  if (settings.Has("ca_file")) options_.http.curl.ca_file = context.locator.Local(settings.Text("ca_file")).path;
+  if (!settings.Has("ca_file")) return;
+  const std::string& ca_file = options_.http.curl.ca_file = context.locator.Local(settings.Text("ca_file")).path;
+  if (!std::ifstream(ca_file)) {
+    settings.Refuse("ca_file", "cannot read " + ca_file, "a relative path starts at the flow's folder");
+  }
 }
 
 StatusAction HttpEndpoint::ActionFor(int status) const {
