@@ -351,6 +351,17 @@ def test_a_finished_file_can_be_announced(work, backend):
     assert backend.requests[0].key == backend.requests[1].key and len(work.records()) == 32
 
 
+@pytest.mark.parametrize("steps, requests", [([{"explode": "items"}, {"chunk": 5}], 120),
+                                             ([{"aggregate": {"every": 16, "compute": {"n": "count()"}}}], 13)])
+def test_rows_that_look_alike_and_were_held_back_have_keys_of_their_own(work, backend, steps, requests):
+    work.write("in/a.jsonl", '{"items":[0,0,0]}\n' * 200)
+    sink(work, backend, steps=steps, concurrency=4)
+    backend.answer = in_turn(*[200] * (requests // 2), 401)
+    work.run_once(status=1)
+    work.run_once()
+    assert len({request.key for request in backend.requests}) == requests < len(backend.requests)
+
+
 def test_a_flow_can_bring_its_own_key(work, backend):
     write_ids(work, 2)
     sink(work, backend, headers={"idempotency-key": "order-${id}"})
