@@ -1,0 +1,47 @@
+#include "dialects/wso2/message/charset.h"
+
+#include <fmt/core.h>
+#include <unicode/unistr.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "data/json.h"
+#include "expr/regex.h"
+#include "format/charset.h"
+
+namespace millrace::wso2 {
+
+std::string CharsetOf(std::string_view content_type) {
+  static const Regex parameter(R"((?i);\s*charset\s*=\s*"?([^";\s]+))");
+  Regex::Groups found;
+  return parameter.Search(content_type, &found) ? std::string(found[1]) : "";
+}
+
+std::string DecodeText(std::string_view bytes, const std::string& charset) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (!charset.empty() && !IsKnownCharset(charset))
+    throw Error(Fault::kBadRecord, "unknown charset " + Quoted(charset));
+  const std::string actual = CharsetOfFile(bytes.substr(0, kLongestByteOrderMark), charset);
+  Buffer text;
+  if (Buffer widths; !actual.empty()) {
+    Transcoder(actual).Decode(bytes, /*at_end=*/true, text, widths);
+    bytes = text.view();
+  }
+  if (!IsUtf8(bytes)) {
+    throw Error(Fault::kBadRecord, fmt::format("the text is not valid {}", actual.empty() ? "UTF-8" : actual),
+                "name its charset in the content type");
+  }
+  return std::string(bytes.substr(bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+}
+
+std::string EncodeText(std::string_view text, const std::string& charset) {
+  // Java reads these two as big-endian unless a mark says otherwise.
+  const bool any_order = EqualsIgnoringCase(charset, "UTF-16") || EqualsIgnoringCase(charset, "UTF-32");
+  const std::string name = any_order ? charset + "BE" : charset;
+  const icu::UnicodeString wide = icu::UnicodeString::fromUTF8(text);
+  std::string bytes(wide.extract(0, wide.length(), nullptr, 0, name.c_str()), '\0');
+  wide.extract(0, wide.length(), bytes.data(), bytes.size(), name.c_str());
+  return bytes;
+}
+
+}  // namespace millrace::wso2

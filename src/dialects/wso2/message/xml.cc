@@ -1,0 +1,251 @@
+#include "dialects/wso2/message/xml.h"
+
+#include <fmt/core.h>
+#include <libxml/parser.h>
+#include <libxml/parserInternals.h>
+#include <libxslt/xsltutils.h>
+
+#include <array>
+#include <cstdarg>
+#include <cstdio>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace millrace::wso2 {
+namespace {
+
+thread_local XmlSandbox* current_sandbox = nullptr;
+
+void DropIndentation(XmlNode* element) {
+  const std::vector<XmlNode*> elements = ChildElements(element);
+  if (elements.empty()) return;
+  std::vector<XmlNode*> blanks;
+  for (XmlNode* child = element->children; child != nullptr; child = child->next) {
+    if (xmlIsBlankNode(child) != 0) blanks.push_back(child);
+  }
+  RemoveNodes(blanks);
+  for (XmlNode* child : elements) DropIndentation(child);
+}
+
+bool InheritsDefaultNamespace(XmlNode* parent) {
+  const xmlNs* inherited = xmlSearchNs(parent->doc, parent, nullptr);
+  return inherited != nullptr && !XmlView(inherited->href).empty();
+}
+
+// Copies of the nodes in `xml`, ready to become children of `parent`.
+std::vector<XmlNode*> Import(XmlNode* parent, std::string_view xml) {
+  const XmlDocument wrapped = ParseXml(fmt::format("<nodes>{}</nodes>", xml));
+  std::vector<XmlNode*> copies;
+  for (XmlNode* node = RootOf(wrapped)->children; node != nullptr; node = node->next) {
+    XmlNode* copy = copies.emplace_back(xmlDocCopyNode(node, parent->doc, 1));
+    if (IsElement(copy) && copy->ns == nullptr && InheritsDefaultNamespace(parent)) {
+      xmlNewNs(copy, XmlChars(""), nullptr);
+    }
+  }
+  return copies;
+}
+
+}  // namespace
+
+struct XmlSandbox::Hooks {
+  static void Install() {
+    static const bool once = [] {
+      xmlInitParser();
+      xmlSetExternalEntityLoader(Load);
+      xsltSetGenericErrorFunc(nullptr, Print);
+      return true;
+    }();
+    static_cast<void>(once);
+    // libxml2 keeps these two for each thread.
+    xmlSetGenericErrorFunc(nullptr, Print);
+    xmlSetStructuredErrorFunc(nullptr, Report);
+  }
+
+  static void Note(std::string_view text) {
+    constexpr size_t kEnough = 4096;
+    if (current_sandbox != nullptr && current_sandbox->errors_.size() < kEnough) current_sandbox->errors_ += text;
+  }
+
+  static void Print(void* /*context*/, const char* format, ...) {
+    std::array<char, 512> text{};
+    va_list arguments;
+    va_start(arguments, format);
+    std::vsnprintf(text.data(), text.size(), format, arguments);
+    va_end(arguments);
+    Note(text.data());
+  }
+
+  static void Report(void* /*context*/, xmlError* error) {
+    if (current_sandbox == nullptr || error->level < XML_ERR_ERROR || error->message == nullptr) return;
+    if (current_sandbox->errors_.empty()) {
+      current_sandbox->line_ = std::max(error->line, 1);
+      current_sandbox->column_ = std::max(error->int2, 1);
+    }
+    Note(error->message);
+  }
+
+  static xmlParserInput* Load(const char* location, const char* /*id*/, xmlParserCtxt* parser) {
+    if (location == nullptr || current_sandbox == nullptr) return nullptr;
+    const Documents* documents = current_sandbox->documents_;
+    if (documents == nullptr || !documents->contains(location)) {
+      Note(fmt::format("{} is not loaded unless a <resource> gives its key\n", Quoted(location)));
+      return nullptr;
+    }
+    return xmlNewStringInputStream(parser, XmlChars(documents->at(location).c_str()));
+  }
+};
+
+XmlSandbox::XmlSandbox(const Documents* documents)
+    : outer_(std::exchange(current_sandbox, this)), documents_(documents) {
+  Hooks::Install();
+}
+
+XmlSandbox::~XmlSandbox() { current_sandbox = outer_; }
+
+std::string XmlSandbox::first_error() const { return errors_.substr(0, errors_.find('\n')); }
+
+std::string XmlSandbox::all_errors() const { return std::string(Trim(errors_)); }
+
+XmlDocument TryParseXml(std::string_view text, XmlSandbox& sandbox, const char* charset) {
+  const int options = XML_PARSE_NONET | XML_PARSE_NOCDATA | (charset != nullptr ? XML_PARSE_IGNORE_ENC : 0);
+  XmlDocument document(xmlReadMemory(text.data(), static_cast<int>(text.size()), nullptr, charset, options),
+                       xmlFreeDoc);
+  if (text.empty()) xmlGenericError(nullptr, "there is no text\n");
+  if (document && document->intSubset != nullptr && document->intSubset->entities != nullptr) {
+    xmlGenericError(nullptr, "entity declarations are not allowed\n");
+  }
+  // An undeclared prefix is an error that libxml2 reports, and then lets pass.
+  if (!sandbox.first_error().empty()) document.reset();
+  return document;
+}
+
+XmlDocument ParseXml(std::string_view text, const char* charset) {
+  XmlSandbox sandbox;
+  XmlDocument document = TryParseXml(text, sandbox, charset);
+  if (document) return document;
+  throw Error(Fault::kBadRecord, fmt::format("bad XML on line {}: {}", sandbox.line(), sandbox.first_error()));
+}
+
+bool IsXml(std::string_view text) {
+  text = Trim(text);
+  if (!text.starts_with('<') || !text.ends_with('>')) return false;
+  XmlSandbox sandbox;
+  return TryParseXml(text, sandbox) != nullptr;
+}
+
+std::string_view WithoutDeclaration(std::string_view xml) {
+  xml = Trim(xml);
+  const size_t end = xml.starts_with("<?xml") ? xml.find("?>") : std::string_view::npos;
+  return end == std::string_view::npos ? xml : Trim(xml.substr(end + 2));
+}
+
+XmlNode* RootOf(const XmlDocument& document) { return xmlDocGetRootElement(document.get()); }
+
+bool IsElement(const XmlNode* node) { return node != nullptr && node->type == XML_ELEMENT_NODE; }
+
+std::vector<XmlNode*> ChildElements(const XmlNode* parent) {
+  std::vector<XmlNode*> elements;
+  for (XmlNode* child = parent->children; child != nullptr; child = child->next) {
+    if (IsElement(child)) elements.push_back(child);
+  }
+  return elements;
+}
+
+std::string_view LocalName(const XmlNode* node) { return XmlView(node->name); }
+
+std::string_view NamespaceOf(const XmlNode* node) { return node->ns == nullptr ? "" : XmlView(node->ns->href); }
+
+std::string TextOf(const XmlNode* node) {
+  if (!IsElement(node)) return TakeXmlString(xmlNodeGetContent(node));
+  std::string text;
+  for (const XmlNode* child = node->children; child != nullptr; child = child->next) {
+    if (child->type == XML_TEXT_NODE || child->type == XML_CDATA_SECTION_NODE) text += XmlView(child->content);
+  }
+  return text;
+}
+
+std::string ToXml(const XmlNode* node) {
+  if (!IsElement(node)) return EscapeXml(TextOf(node));
+  // Copying into a document of its own gives the element the declarations that it inherited.
+  const XmlDocument alone(xmlNewDoc(XmlChars("1.0")), xmlFreeDoc);
+  alone->encoding = xmlStrdup(XmlChars("UTF-8"));
+  xmlDocSetRootElement(alone.get(), xmlDocCopyNode(const_cast<XmlNode*>(node), alone.get(), 1));
+  XmlNode* root = RootOf(alone);
+  if (root->nsDef != nullptr && root->nsDef->prefix == nullptr && XmlView(root->nsDef->href).empty()) {
+    xmlFreeNs(std::exchange(root->nsDef, root->nsDef->next));  // xmlns="" says nothing here.
+  }
+  const std::unique_ptr<xmlBuffer, void (*)(xmlBuffer*)> buffer(xmlBufferCreate(), xmlBufferFree);
+  xmlBufferSetAllocationScheme(buffer.get(), XML_BUFFER_ALLOC_DOUBLEIT);
+  xmlNodeDump(buffer.get(), alone.get(), root, 0, 0);
+  return std::string(XmlView(xmlBufferContent(buffer.get())));
+}
+
+std::string ToXml(const std::vector<XmlNode*>& nodes) {
+  std::string xml;
+  for (const XmlNode* node : nodes) xml += ToXml(node);
+  return xml;
+}
+
+std::string Unindented(std::string_view xml) {
+  const XmlDocument document = ParseXml(xml);
+  DropIndentation(RootOf(document));
+  return ToXml(RootOf(document));
+}
+
+std::string EscapeXml(std::string_view text) {
+  std::string escaped;
+  escaped.reserve(text.size());
+  for (const char byte : text) {
+    switch (byte) {
+      case '&':
+        escaped += "&amp;";
+        break;
+      case '<':
+        escaped += "&lt;";
+        break;
+      case '>':
+        escaped += "&gt;";
+        break;
+      case '"':
+        escaped += "&quot;";
+        break;
+      case '\r':
+        escaped += "&#13;";
+        break;
+      default:
+        escaped += byte;
+    }
+  }
+  return escaped;
+}
+
+void AppendXml(XmlNode* parent, std::string_view xml) {
+  for (XmlNode* node : Import(parent, xml)) xmlAddChild(parent, node);
+}
+
+void InsertXmlAfter(XmlNode* sibling, std::string_view xml) {
+  for (XmlNode* node : Import(sibling->parent, xml)) sibling = xmlAddNextSibling(sibling, node);
+}
+
+void SetText(XmlNode* node, std::string_view text) {
+  // For elements and attributes, libxml2 reads references in the new content.
+  const bool markup = IsElement(node) || node->type == XML_ATTRIBUTE_NODE;
+  xmlNodeSetContent(node, XmlChars((markup ? EscapeXml(text) : std::string(text)).c_str()));
+}
+
+void RemoveNodes(const std::vector<XmlNode*>& nodes) {
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    xmlUnlinkNode(*node);
+    xmlFreeNode(*node);
+  }
+}
+
+std::string TakeXmlString(unsigned char* text) {
+  std::string copy(XmlView(text));
+  xmlFree(text);
+  return copy;
+}
+
+}  // namespace millrace::wso2

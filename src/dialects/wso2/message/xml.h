@@ -1,0 +1,93 @@
+#pragma once
+
+// The one way into libxml2. Nothing parsed through it can reach a file or the network.
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+struct _xmlDoc;
+struct _xmlNode;
+
+namespace millrace::wso2 {
+
+using XmlNode = _xmlNode;
+using XmlDocument = std::unique_ptr<_xmlDoc, void (*)(_xmlDoc*)>;
+
+// While one lives, libxml2 and libxslt report to it on this thread, and can load only the documents that it lists.
+class XmlSandbox {
+ public:
+  using Documents = std::map<std::string, std::string>;  // By the location that imports them.
+
+  explicit XmlSandbox(const Documents* documents = nullptr);
+  XmlSandbox(const XmlSandbox&) = delete;
+  XmlSandbox& operator=(const XmlSandbox&) = delete;
+  ~XmlSandbox();
+
+  std::string first_error() const;
+  std::string all_errors() const;  // A line each.
+
+  // Of the first error.
+  int line() const { return line_; }
+  int column() const { return column_; }
+
+ private:
+  struct Hooks;
+
+  XmlSandbox* outer_;
+  const Documents* documents_;
+  std::string errors_;
+  int line_ = 1;
+  int column_ = 1;
+};
+
+// Empty if `text` is not well-formed or declares entities; the sandbox has the reason. With no `charset`, the document
+// says what it is in.
+XmlDocument TryParseXml(std::string_view text, XmlSandbox& sandbox, const char* charset = "UTF-8");
+
+// The same, but throws Fault::kBadRecord.
+XmlDocument ParseXml(std::string_view text, const char* charset = "UTF-8");
+
+bool IsXml(std::string_view text);
+
+// Without the <?xml ...?> that may start it, so that it can go inside an element.
+std::string_view WithoutDeclaration(std::string_view xml);
+
+XmlNode* RootOf(const XmlDocument& document);
+bool IsElement(const XmlNode* node);
+std::vector<XmlNode*> ChildElements(const XmlNode* parent);
+std::string_view LocalName(const XmlNode* node);
+std::string_view NamespaceOf(const XmlNode* node);
+
+// An element's own text, without that of the elements in it; the value of any other node.
+std::string TextOf(const XmlNode* node);
+
+// Elements, each declaring the namespaces that it uses. Other nodes give their escaped text.
+std::string ToXml(const XmlNode* node);
+std::string ToXml(const std::vector<XmlNode*>& nodes);
+
+// One element, without the white space that only indents it.
+std::string Unindented(std::string_view xml);
+
+std::string EscapeXml(std::string_view text);
+
+// Edits. `xml` is any run of elements and text, and is parsed apart from its new surroundings.
+void AppendXml(XmlNode* parent, std::string_view xml);
+void InsertXmlAfter(XmlNode* sibling, std::string_view xml);
+void SetText(XmlNode* node, std::string_view text);  // Of an element, an attribute or a text.
+
+// Removes nodes that are in document order, of which one may hold another.
+void RemoveNodes(const std::vector<XmlNode*>& nodes);
+
+// libxml2's strings are of unsigned characters.
+inline const unsigned char* XmlChars(const char* text) { return reinterpret_cast<const unsigned char*>(text); }
+inline std::string_view XmlView(const unsigned char* text) {
+  return text == nullptr ? "" : reinterpret_cast<const char*>(text);
+}
+
+// Frees a string that libxml2 has allocated, and returns its text.
+std::string TakeXmlString(unsigned char* text);
+
+}  // namespace millrace::wso2
