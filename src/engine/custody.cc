@@ -52,7 +52,7 @@ void Custody::PutAwayFinished() {
   std::vector<Pending> later;
   for (Pending& pending : files) {
     try {
-      if (Now() >= pending.due) PutAway(pending.file);
+      if (Now() >= pending.due) PutAway(pending.file, pending.failures == 0);
     } catch (const Error& error) {
       LogError("{} was read and will not be read again, but it cannot be put away yet: {}", pending.file.name,
                error.Describe());
@@ -75,7 +75,7 @@ void Custody::PutAwayFinished() {
   pending_.insert(pending_.end(), later.begin(), later.end());
 }
 
-void Custody::PutAway(LedgerEntry& file) {
+void Custody::PutAway(LedgerEntry& file, bool is_first_try) {
   const Location location = source_.Locate(file.name);
   const bool failed = file.status == FileStatus::kFailed;
   const std::optional<FileStat> now = location.storage->Stat(location.path);
@@ -85,10 +85,14 @@ void Custody::PutAway(LedgerEntry& file) {
     rescan_ = rescan_ || now.has_value();
   } else if (*now != file.stat) {
     rescan_ = true;
-  } else if (const auto went = source_.PutAway(FactsOf(file, location), failed)) {
-    LogDebug("{} was {}", file.name, went->empty() ? "deleted" : "moved to " + *went);
-    file.whereabouts = Whereabouts::kGone;
-    file.moved_to = *went;
+  } else {
+    const FileFacts facts = FactsOf(file, location);
+    if (is_first_try && run_.flow.before_put_away) run_.flow.before_put_away(file, facts);
+    if (const auto went = source_.PutAway(facts, failed)) {
+      LogDebug("{} was {}", file.name, went->empty() ? "deleted" : "moved to " + *went);
+      file.whereabouts = Whereabouts::kGone;
+      file.moved_to = *went;
+    }
   }
   file.to_put_away = false;
 }

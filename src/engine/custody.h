@@ -37,7 +37,7 @@ class Custody {
     Instant due;
   };
 
-  void PutAway(LedgerEntry& file);
+  void PutAway(LedgerEntry& file, bool is_first_try);
 
   Run& run_;
   Source& source_;

@@ -50,9 +50,14 @@ struct Flow {
   bool whole_files = false;  // `commit: file`.
   Duration commit_every = std::chrono::seconds(1);
   BlockLimits limits;
+  size_t most_workers = SIZE_MAX;  // Where a dialect promises that no more messages are worked on at once.
 
   // The log line for a finished file, if a dialect has its own.
   std::function<std::string(const LedgerEntry& file)> summary;
+
+  // Called on the commit thread for a finished file, once its output is visible and just before it is put away. A crash
+  // or an Error between the two repeats it.
+  std::function<void(const LedgerEntry& file, const FileFacts& facts)> before_put_away;
 
   NodeId Add(std::string node_name, std::variant<StepPlan, SinkPlan> plan) {
     nodes.push_back({.name = std::move(node_name), .plan = std::move(plan), .branches = {{}}});

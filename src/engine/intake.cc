@@ -70,6 +70,7 @@ Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_
 void Intake::Start() {
   started_ = true;
   token_ = run_.store.Token();
+  source_.Start(token_);
   last_id_ = run_.store.LastFileId();
   for (LedgerEntry& file : run_.store.Unsettled()) {
     if (file.status == FileStatus::kRunning) {

@@ -20,7 +20,7 @@ class Session {
   explicit Session(Run& run)
       : run_(run),
         pacing_(CombinedPacing(run.flow)),
-        workers_(std::max(run.options.threads, pacing_.workers)),
+        workers_(std::min(std::max(run.options.threads, pacing_.workers), run.flow.most_workers)),
         working_(workers_),
         source_(run.flow.source.make()),
         graph_(run.flow, run.store),

@@ -32,6 +32,9 @@ class Source {
  public:
   virtual ~Source() = default;
 
+  // Comes first. The token is the same in every run, and unlike that of any other flow, so a claim can bear it.
+  virtual void Start(const std::string& /*token*/) {}
+
   // Everything in the folder now, in the order in which it should be read.
   virtual std::vector<Sighting> Scan() = 0;
 
