@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "dialects/native/flow.h"
+#include "dialects/wso2/flow.h"
 #include "storage/local.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -38,7 +39,8 @@ FlowFile::FlowFile(const std::string& path, const Stop& stop)
     : folder_(ParentOf(Absolute(path))), locator_(folder_, MakeLocalStorage(), stop) {
   const ConfigFile file = ReadConfig(path, locator_.Local(Absolute(path)));
   Problems problems;
-  flow_ = LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_);
+  flow_ = IsXmlConfig(file) ? LoadWso2Endpoint(file, locator_, stop, problems)
+                            : LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_);
   problems.ThrowIfAny();
 }
 
