@@ -51,6 +51,7 @@ Flow Translate(const Element& root, Locator& locator, const Stop& stop, Problems
             .read_signature = Hex(Checksum(root.xml)),
             .rejects = [errors] { return MakeErrorFiles(errors); },
             .reject_folders = errors.Folders(),
+            .whole_files = !reading.is_streaming(),  // So a file that has grown is sent again, whole.
             .most_workers = reading.parallelism};
   constexpr size_t kLongestName = 200;
   if (flow.name.empty() || flow.name.size() > kLongestName) {

@@ -107,6 +107,7 @@ class XPath::Impl {
     for (const char* prefix : {"ctx", "trp", "axis2"}) Declare(prefix, prefix);
     for (const Function& function : kFunctions) xmlXPathRegisterFunc(context_.get(), XmlChars(function.name), OnCall);
     xmlXPathRegisterVariableLookup(context_.get(), OnVariable, this);
+    CheckBrackets(text);
     const std::string plain = Inspect(text);
     const XmlSandbox sandbox;
     compiled_.reset(xmlXPathCtxtCompile(context_.get(), XmlChars(plain.c_str())));
@@ -164,6 +165,15 @@ class XPath::Impl {
       text.remove_prefix(start + found[0].size());
     }
     return plain.append(text);
+  }
+
+  // libxml2 lets a call end with the text, as in "count(".
+  static void CheckBrackets(std::string_view text) {
+    static const Regex literal(R"('[^']*'|"[^"]*")");
+    const std::string code = literal.Replace(text, "");
+    if (std::ranges::count(code, '(') > std::ranges::count(code, ')')) {
+      throw Error(Fault::kUsage, "bad XPath: a bracket is not closed");
+    }
   }
 
   void CheckVariable(std::string_view prefix, std::string_view name) {

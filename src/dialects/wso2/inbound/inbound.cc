@@ -1,6 +1,7 @@
 #include "dialects/wso2/inbound/inbound.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "state/ledger.h"
 #include "storage/path.h"
 #include "storage/uri.h"
@@ -22,10 +23,12 @@ Message Inbound::BlankMessage(const FileFacts& file) const {
 Properties SharedHeaders(const Parameters& parameters) {
   Properties headers;
   headers.SetText("transport.vfs.Append", parameters.Flag("Append") ? "true" : "false");
-  for (const std::string name : {"ReplyFileURI", "ReplyFileName"}) {
-    // Headers travel with every call.
-    if (parameters.Has(name)) headers.SetText("transport.vfs." + name, MaskSecrets(parameters.Text(name)));
+  if (const ConfigNode* uri = parameters.Find("ReplyFileURI")) {
+    // Headers travel with every call, and a query can hold secrets too.
+    headers.SetText("transport.vfs.ReplyFileURI", Split(MaskSecrets(uri->text), '?')[0]);
   }
+  if (const ConfigNode* name = parameters.Find("ReplyFileName"))
+    headers.SetText("transport.vfs.ReplyFileName", name->text);
   return headers;
 }
 

@@ -60,6 +60,7 @@ std::optional<std::string> ContentOf(const Location& lock) {
   try {
     return std::string(Trim(ReadRange(lock, 0, kLongest)));
   } catch (const Error& error) {
+    if (error.fault() == Fault::kDenied) return "unreadable";  // Which must not hold up the other files.
     if (error.fault() != Fault::kNotFound) throw;
     return std::nullopt;
   }

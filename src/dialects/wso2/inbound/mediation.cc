@@ -2,12 +2,26 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "dialects/wso2/inbound/units.h"
 #include "storage/path.h"
 
 namespace millrace::wso2 {
 namespace {
+
+// WSO2 takes rows of any width, so neither a wrong delimiter nor a title would raise an error.
+void WarnOfOneCell(std::string_view row, const Batch& batch, const ReadOptions& options, const FileFacts& file) {
+  const std::vector<Batch::Column>& columns = batch.columns();
+  if (options.format != InputFormat::kCsv || (columns.size() > 1 && (!options.header || !columns[1].name.empty())))
+    return;
+
+  if (row.starts_with(*options.quote) || row.find_first_of(",;|\t") == std::string_view::npos) return;
+  LogWarning(
+      "{} is read as one column, although it has rows like {}; check StreamingCsvDelimiter, and that no title comes "
+      "first",
+      file.name, Quoted(row));
+}
 
 // A worker's own copy of the sequence, and the message that it reuses.
 class Mediating {
@@ -55,6 +69,9 @@ class UnitStep final : public Step {
 
   // The result has a row for each unit, in the place of the unit's first record.
   void Process(Batch& batch, Outlet& out) override {
+    if (const Origin first = batch.origin(batch.selection().front()); out.RecordNumber(first) == 1) {
+      WarnOfOneCell(out.Raw(first), batch, mediating_.reading().options, out.file());
+    }
     Batch& result = out.NewBatch(Batch::Shape::kObject, batch.rows());
     Cell* bodies = result.AddColumn("body");
     Cell* is_json = result.AddColumn("is_json");
@@ -100,10 +117,7 @@ class EntireFileStep final : public Step {
 
   void Process(Batch& batch, Outlet& out) override {
     const Row row = batch.selection().front();
-    if (out.RecordNumber(batch.origin(row)) > 1) {
-      throw Error(Fault::kBadFile, "it grew after it had been sent as one message",
-                  "deliver it again under another name");
-    }
+
     const std::string_view content = batch.Record(row).text();
     Message& message = mediating_.NewMessage(out.file(), 1);
     try {
@@ -133,7 +147,7 @@ StepPlan PlanMediation(const Inbound& inbound, const Mediation& mediation, Compi
   if (mediation.sequence.type != ConfigNode::Type::kNull) inbound.Entry(mediation.sequence, checker);
   const Reading& reading = inbound.reading;
   // Small enough that a slow script does not hold up commits, and that each call in flight has a batch of its own.
-  constexpr size_t kRecordsInABatch = 512;
+  constexpr size_t kRecordsInABatch = 128;
   const bool waits = checker.waits_for_servers;
   return {.make = [inbound, mediation]() -> std::unique_ptr<Step> {
             if (inbound.reading.is_streaming()) return std::make_unique<UnitStep>(inbound, mediation);

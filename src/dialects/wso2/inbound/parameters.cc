@@ -158,6 +158,8 @@ void Parameters::Refuse(std::string_view name, std::string_view message, std::st
   problems_.Add(PlaceOf(name), message, hint);
 }
 
-void Parameters::Warn(std::string_view name, std::string_view message) const { wso2::Warn(PlaceOf(name), message); }
+void Parameters::Warn(std::string_view name, std::string_view message) const {
+  if (warnings_.emplace(message).second) wso2::Warn(PlaceOf(name), message);
+}
 
 }  // namespace millrace::wso2

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -48,6 +49,7 @@ class Parameters {
   const Element& endpoint_;
   Problems& problems_;
   std::map<std::string, ConfigNode, std::less<>> values_;
+  mutable std::set<std::string> warnings_;  // A parameter may be read several times.
 };
 
 }  // namespace millrace::wso2

@@ -11,6 +11,8 @@
 namespace millrace::wso2 {
 namespace {
 
+constexpr size_t kLongestName = 240;
+
 class SharedFolder final : public Source {
  public:
   SharedFolder(std::unique_ptr<Source> folder, Customs customs)
@@ -43,6 +45,9 @@ class SharedFolder final : public Source {
       if (marked.contains(file.name)) {
         Detain(file, fmt::format("it was read before and could not be moved; delete {}{} to have it read again",
                                  file.name, kFailedMoveEnding));
+      } else if (file.stat.name.size() > kLongestName) {
+        Detain(file, fmt::format("its name is over {} bytes, which leaves no room for its lock and error files",
+                                 kLongestName));
       } else if (file.stat.size > customs_.largest_file) {
         Detain(file, fmt::format("it is over {}, too large for one message; use the mode RECORD or CHUNK",
                                  FormatSize(customs_.largest_file)));
