@@ -157,7 +157,12 @@ Decimal Decimal::operator+(const Decimal& other) const {
 }
 
 Decimal Decimal::operator*(const Decimal& other) const {
-  return Checked(Product(coefficient_, other.coefficient_), places_ + other.places_);
+  const auto a = static_cast<int64_t>(coefficient_);
+  const auto b = static_cast<int64_t>(other.coefficient_);
+  const int places = places_ + other.places_;
+  // Two factors of 64 bits take one instruction, and make at most 38 digits.
+  if (a == coefficient_ && b == other.coefficient_ && places <= kMaxPlaces) return Of(Wide{a} * b, places);
+  return Checked(Product(coefficient_, other.coefficient_), places);
 }
 
 Decimal Decimal::operator/(const Decimal& other) const {

@@ -52,6 +52,8 @@ TEST(Decimal, OverflowIsAnError) {
   EXPECT_THROW(largest + largest, Error);
   EXPECT_THROW(-largest - Decimal(1), Error);
   EXPECT_THROW(largest * largest, Error);
+  EXPECT_EQ((Decimal(INT64_MIN) * Decimal(INT64_MIN)).ToString(), "85070591730234615865843651857942052864");
+  EXPECT_THROW(Decimal(1, 200) * Decimal(1, 200), Error);
   EXPECT_THROW(largest / Of("0.1"), Error);
   EXPECT_THROW(largest.Round(1), Error);
   EXPECT_THROW(largest.Round(-1), Error);
