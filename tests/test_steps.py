@@ -1,9 +1,12 @@
 """The record steps, each through a flow."""
 
 import json
+import re
 from decimal import Decimal
 
 import pytest
+
+from harness import ROOT
 
 
 def jsonl(records):
@@ -283,13 +286,17 @@ steps:
   - aggregate: {by: a, compute: {n: b + count()}}
   - route: {rest: {sink: a.csv}, late: {when: a, sink: b.csv}}
   - dedup: a
+  - select: {a, b}
+  - drop: a, b
 sink: out.csv
 """)
     report = work.millrace("check", "flow.yaml", status=2).stderr
-    for expected in ['3:28: "&" means nothing', "4:23: inside { }, a comma ends", '5:17: "a" is named twice',
+    for expected in ['3:28: "&" means nothing', "4:21: the expression ends", '5:17: "a" is named twice',
                      "6:23: two fields", "7:12: size cannot be 0", "8:37: this differs between the records",
-                     '9:34: no record gets to the branch "late"', '10:5: there is no step "dedup"']:
+                     '9:34: no record gets to the branch "late"', '10:5: there is no step "dedup"',
+                     '11:14: "a" has no expression', "12:11: this is one name with a comma"]:
         assert f"flow.yaml:{expected}" in report
+    assert "a comma ends it: put it in double quotes" in report
 
 
 @pytest.mark.parametrize("expected, status", [(4, 0), (5, 1)])
@@ -300,3 +307,11 @@ def test_the_test_command_runs_the_steps_and_touches_no_file(work, expected, sta
     done = work.millrace("test", "flow.yaml", status=status)
     assert ('is {"n":4}, and should be {"n":5}' in done.stdout + done.stderr) == bool(status)
     assert work.names(".") == ["flow.yaml", "in/a.jsonl"]
+
+
+def test_the_manual_has_every_function():
+    sources = "".join(path.read_text() for path in ROOT.glob("src/expr/*_functions.cc"))
+    usages = re.findall(r'(?:\{|>\(|usage = )"(\w+\([^"]*\))"', sources)
+    manual = (ROOT / "docs/expressions.md").read_text()
+    assert len(usages) > 80
+    assert [usage for usage in usages if f"`{usage}`" not in manual] == []

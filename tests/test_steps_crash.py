@@ -8,7 +8,7 @@ import pytest
 from harness import wait_until
 
 COMPUTE = {"n": "count()", "sum": "sum(price)", "most": "max(price)", "last": "last(id)"}
-FAST_COMMITS = {"every": "1ms"}
+FAST_COMMITS = {"every": "0s"}  # After every batch, however fast the machine is.
 
 
 def write_orders(work, files, rows):

@@ -49,7 +49,12 @@ class Expression::Compiler {
       expr::Require(term, wanted);
       return term.node;
     } catch (const expr::Mistake& mistake) {
-      problems_.Add(source.PlaceOf(mistake.offset()), mistake.what(), mistake.hint());
+      // YAML reads {a: round(x, 2)} as the entries "a: round(x" and "2)".
+      const bool may_be_cut = !source.quoted && mistake.hint().empty() &&
+                              std::ranges::count(source.text, '(') > std::ranges::count(source.text, ')');
+      problems_.Add(source.PlaceOf(mistake.offset()), mistake.what(),
+                    may_be_cut ? "if it stands inside YAML's [ ] or { }, a comma ends it: put it in double quotes"
+                               : mistake.hint());
       return Expression().root_;
     }
   }

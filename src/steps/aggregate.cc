@@ -1,14 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <deque>
-#include <unordered_map>
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "steps/accumulator.h"
 #include "steps/chunks.h"
-#include "steps/key.h"
+#include "steps/groups.h"
 #include "steps/projection.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
@@ -29,31 +26,43 @@ struct AggregateOptions {
   size_t max_groups = 0;
 };
 
-// Each group is saved under its number, and again whenever it has changed.
 class AggregateStep final : public Step {
  public:
-  explicit AggregateStep(AggregateOptions options) : options_(std::move(options)), changes_(options_.calls.size()) {}
+  explicit AggregateStep(AggregateOptions options)
+      : options_(std::move(options)),
+        groups_(options_.by.names().size(), options_.calls.size()),
+        changes_(options_.calls.size()) {}
 
   void Process(Batch& batch, Outlet& out) override {
     RefuseIfOutdated(out.file());
     std::vector<RowError> errors;
-    const std::vector<Batch::Column> keys = options_.by.Evaluate(batch, out, errors);
+    Input input{.by = options_.by.Evaluate(batch, out, errors)};
     RejectRows(batch, errors, out);
-    std::vector<const Cell*> arguments;
     for (const AggregateCall& call : options_.calls) {
-      arguments.push_back(call.argument.Evaluate(batch, out, errors));
+      input.arguments.push_back(call.argument.Evaluate(batch, out, errors));
       RejectRows(batch, errors, out);
+    }
+    input.keys = KeysOf(batch, input.by);
+
+    // With many groups, most of the time goes on cache misses. In a loop of their own they overlap.
+    for (const Row row : batch.selection()) {
+      const std::optional<size_t> group = groups_.Find(input.keys[row]);
+      if (!group) continue;
+      for (const Accumulator& accumulator : groups_.Read(*group)) {
+        __builtin_prefetch(&accumulator);
+        __builtin_prefetch(reinterpret_cast<const char*>(&accumulator + 1) - 1);
+      }
     }
 
     for (const Row row : batch.selection()) {
       try {
-        Add(keys, arguments, row);
+        Add(input, row);
       } catch (const Error& error) {
         out.Reject(batch, row, error.Describe());
         continue;
       }
       out.Absorb(batch.origin(row));
-      if (++taken_ == options_.every) CloseGroups(out);
+      if (++taken_ == options_.every) CloseGroups(out.arena());
     }
     EmitClosed(out);
   }
@@ -62,54 +71,38 @@ class AggregateStep final : public Step {
     if (ending == Ending::kCompleted) RefuseIfOutdated(out.file());
     // As in SQL, the total of no records is a record too.
     const bool is_total = options_.by.names().empty() && options_.every == 0;
-    if (is_total && groups_.empty() && ending == Ending::kCompleted) AddGroup({}, {});
-    if (ending != Ending::kWithdrawn) CloseGroups(out);
+    if (is_total && groups_.size() == 0 && ending == Ending::kCompleted) groups_.Add({});
+    if (ending != Ending::kWithdrawn) CloseGroups(out.arena());
     EmitClosed(out);
     *this = AggregateStep(options_);
   }
 
   void Save(StepState& state) override {
     if (outdated_) return;
-    for (size_t number = groups_.size(); number < stored_; ++number) state.Erase(Lifetime::kFile, Hex(number));
-    stored_ = groups_.size();
-    for (const size_t number : std::exchange(changed_, {})) {
-      Group& group = groups_[number];
-      std::string packed = group.key_cells;
-      for (const Accumulator& accumulator : group.accumulators) accumulator.Save(packed);
-      state.Put(Lifetime::kFile, Hex(number), std::move(packed));
-      group.changed = false;
-    }
+    groups_.Save(state);
     const Value head = Value::Object({{"signature", options_.signature}, {"taken", taken_}});
     state.Put(Lifetime::kFile, kHead, head.ToJson());
   }
 
   void Restore(Lifetime /*lifetime*/, std::string_view key, std::string_view value) override {
-    if (key == kHead) return RestoreHead(Value::Parse(value));
-    if (outdated_) return;
-    std::vector<Cell> cells(options_.by.names().size());
-    std::vector<Batch::Column> keys;
-    for (Cell& cell : cells) {
-      cell = Unpack(value);
-      keys.push_back({{}, &cell});
+    if (key == kHead) {
+      const Value head = Value::Parse(value);
+      taken_ = head["taken"].uint64();
+      outdated_ = head["signature"].text() != options_.signature;
+    } else if (!outdated_) {
+      groups_.Restore(value);
     }
-    MakeKey(keys, 0, key_);
-    for (Accumulator& accumulator : groups_[AddGroup(keys, 0)].accumulators) accumulator.Restore(value);
-    stored_ = groups_.size();
   }
 
  private:
-  struct Group {
-    std::string key_cells;  // Packed, as its first record had them.
-    std::vector<Accumulator> accumulators;
-    bool changed = false;
+  // What is computed for a whole batch.
+  struct Input {
+    std::vector<Batch::Column> by;
+    const Key* keys = nullptr;
+    std::vector<const Cell*> arguments;  // Of each call.
   };
 
   static constexpr const char* kHead = "#";  // It sorts, and so is restored, before the groups.
-
-  void RestoreHead(const Value& head) {
-    taken_ = head["taken"].uint64();
-    outdated_ = head["signature"].text() != options_.signature;
-  }
 
   // Not done on restoring, since a file that was forgotten must still be able to end.
   void RefuseIfOutdated(const FileFacts& file) const {
@@ -119,59 +112,48 @@ class AggregateStep final : public Step {
   }
 
   // Changes nothing if it throws.
-  void Add(std::span<const Batch::Column> keys, std::span<const Cell* const> arguments, Row row) {
-    MakeKey(keys, row, key_);
-    const auto found = numbers_.find(key_);
-    const bool is_new = found == numbers_.end();
-    if (is_new && groups_.size() >= options_.max_groups) {
+  void Add(const Input& input, Row row) {
+    std::optional<size_t> group = groups_.Find(input.keys[row]);
+    if (!group && groups_.size() >= options_.max_groups) {
       throw Error(Fault::kBadRecord, fmt::format("there are already {} groups", groups_.size()), "raise max_groups");
     }
-    for (size_t i = 0; i < arguments.size(); ++i) {
-      static const Accumulator empty;
-      changes_[i] = Prepare(is_new ? empty : groups_[found->second].accumulators[i], i, arguments[i][row]);
+    for (size_t i = 0; i < changes_.size(); ++i) {
+      const Cell value = input.arguments[i][row];
+      changes_[i] = group ? Prepare(groups_.Read(*group)[i], i, value) : Prepare({}, i, value);
     }
 
-    const size_t number = is_new ? AddGroup(keys, row) : found->second;
-    Group& group = groups_[number];
-    for (size_t i = 0; i < arguments.size(); ++i) group.accumulators[i].Apply(changes_[i], arguments[i][row]);
-    if (!std::exchange(group.changed, true)) changed_.push_back(number);
+    if (!group) {
+      std::vector<Cell> values;
+      values.reserve(input.by.size());
+      for (const Batch::Column& column : input.by) values.push_back(column.cells[row]);
+      group = groups_.Add(values);
+    }
+    const std::span<Accumulator> accumulators = groups_.Change(*group);
+    for (size_t i = 0; i < changes_.size(); ++i) accumulators[i].Apply(changes_[i], input.arguments[i][row]);
   }
 
   Accumulator::Change Prepare(const Accumulator& accumulator, size_t call, Cell value) const {
     try {
       return accumulator.Prepare(options_.calls[call], value);
     } catch (const Error& error) {
-      const auto& result = options_.results[options_.result_of_call[call]];
-      throw Error(error.fault(), fmt::format("{}: {}", result.first, error.what()), error.hint());
+      const std::string& result = options_.results[options_.result_of_call[call]].first;
+      throw Error(error.fault(), fmt::format("{}: {}", result, error.what()), error.hint());
     }
   }
 
-  // For the key in key_.
-  size_t AddGroup(std::span<const Batch::Column> keys, Row row) {
-    Group& group = groups_.emplace_back(Group{.accumulators = std::vector<Accumulator>(options_.calls.size())});
-    for (const Batch::Column& column : keys) Pack(column.cells[row], group.key_cells);
-    return numbers_[key_] = groups_.size() - 1;
-  }
-
-  void CloseGroups(Outlet& out) {
-    for (const Group& group : groups_) {
-      for (std::string_view packed = group.key_cells; !packed.empty();) {
-        const Cell cell = Unpack(packed);
-        closed_.push_back(Cell::Copy(cell.kind, cell.text(), out.arena()));
-      }
+  void CloseGroups(Arena& arena) {
+    for (size_t group = 0; group < groups_.size(); ++group, ++closed_groups_) {
+      for (const Cell value : groups_.KeyValues(group)) closed_.push_back(Cell::Copy(value.kind, value.text(), arena));
       for (size_t i = 0; i < options_.calls.size(); ++i) {
         try {
-          closed_.push_back(group.accumulators[i].Result(options_.calls[i], out.arena()));
+          closed_.push_back(groups_.Read(group)[i].Result(options_.calls[i], arena));
         } catch (const Error& error) {
           closed_.push_back(Cell::Null());
           MergeErrors(closed_errors_, {{closed_groups_, error.Describe()}});
         }
       }
-      ++closed_groups_;
     }
-    groups_.clear();
-    numbers_.clear();
-    changed_.clear();
+    groups_.Clear();
     taken_ = 0;
   }
 
@@ -205,20 +187,15 @@ class AggregateStep final : public Step {
 
   AggregateOptions options_;
 
-  std::deque<Group> groups_;  // In the order of their first records.
-  std::unordered_map<std::string, size_t> numbers_;
-  uint64_t taken_ = 0;  // Records in the open groups.
-
-  bool outdated_ = false;        // What the store has was saved by a step with other options.
-  std::vector<size_t> changed_;  // Since the last commit.
-  size_t stored_ = 0;            // How many groups the store has.
+  Groups groups_;
+  uint64_t taken_ = 0;     // Records in the open groups.
+  bool outdated_ = false;  // What the store has was saved by a step with other options.
 
   // Groups that this call has closed, row after row.
   std::vector<Cell> closed_;
   std::vector<RowError> closed_errors_;
   Row closed_groups_ = 0;
 
-  std::string key_;
   std::vector<Accumulator::Change> changes_;
 };
 
@@ -236,7 +213,6 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
     if (std::ranges::find(keys, entry.key) != keys.end()) {
       problems.Add(entry.key_place, Quoted(entry.key) + " is already a name under by");
     }
-    CheckForCutExpression(entry, problems);
     options.results.emplace_back(entry.key, Expression::CompileOverGroup(entry, keys, options.calls, problems));
     options.result_of_call.resize(options.calls.size(), options.results.size() - 1);
   }

@@ -1,5 +1,5 @@
 #include "base/checksum.h"
-#include "data/json.h"
+#include "format/writer.h"
 #include "steps/chunks.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
@@ -15,12 +15,17 @@ class ChunkStep final : public Step {
   ChunkStep(size_t size, uint64_t max_bytes) : size_(size), max_bytes_(max_bytes) {}
 
   void Process(Batch& batch, Outlet& out) override {
+    std::vector<RowError> none;
+    lines_.Clear();
+    Encode(batch, {}, {.format = OutputFormat::kJsonLines}, lines_, none);
+    auto end = lines_.ends.begin();
+    uint32_t start = 0;
     for (const Row row : batch.selection()) {
-      item_.Clear();
-      AppendJson(batch.Record(row), item_);
-      if (text_.size() + item_.size() + 2 > max_bytes_) Close(out);
+      const std::string_view item = lines_.bytes.view().substr(start, *end - 1 - start);
+      start = *end++;
+      if (text_.size() + item.size() + 2 > max_bytes_) Close(out);
       text_.Append(count_++ == 0 ? '[' : ',');
-      text_.Append(item_.view());
+      text_.Append(item);
       origins_.push_back(batch.origin(row));
       if (count_ >= size_) Close(out);
     }
@@ -94,7 +99,7 @@ class ChunkStep final : public Step {
   Saved saved_;
   size_t stored_pieces_ = 0;  // Those beyond saved_.pieces are left from an earlier chunk.
 
-  Buffer item_;
+  Encoded lines_;  // Of this batch.
   std::vector<Cell> closed_;
   std::vector<Origin> closed_origins_;
 };

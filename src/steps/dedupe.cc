@@ -1,8 +1,5 @@
 #include <tsl/robin_set.h>
-#include <xxhash.h>
 
-#include <array>
-#include <bit>
 #include <charconv>
 #include <cstring>
 #include <deque>
@@ -21,13 +18,6 @@ namespace {
 
 using Lifetime = StepState::Lifetime;
 
-// Stands for a key of any length. Among a billion keys, the odds that two share one are below 1 in 10^20.
-using Digest = std::array<uint32_t, 4>;
-
-struct DigestHash {
-  size_t operator()(const Digest& digest) const { return uint64_t{digest[0]} << 32 | digest[1]; }
-};
-
 // The latest keys, in the order in which they came. They are saved and forgotten in pages of a fixed size, so a commit
 // writes only the pages at the end, and what is remembered never depends on when commits fell.
 class RecentKeys {
@@ -37,9 +27,9 @@ class RecentKeys {
   bool has_forgotten() const { return begin_ > 0; }
 
   // Returns whether the key is new.
-  bool Add(const Digest& digest) {
-    if (!index_.insert(digest).second) return false;
-    order_.push_back(digest);
+  bool Add(const Key& key) {
+    if (!index_.insert(key).second) return false;
+    order_.push_back(key);
     changed_ = true;
     while (order_.size() >= limit_ + kPage) {
       for (size_t i = 0; i < kPage; ++i, order_.pop_front()) index_.erase(order_.front());
@@ -63,7 +53,7 @@ class RecentKeys {
     for (uint64_t page = std::max(first_page, saved_ / kPage); changed_ && page < end_page; ++page) {
       std::string bytes;
       for (uint64_t at = page * kPage; at < std::min(end(), (page + 1) * kPage); ++at) {
-        bytes.append(reinterpret_cast<const char*>(order_[at - begin_].data()), sizeof(Digest));
+        bytes.append(reinterpret_cast<const char*>(&order_[at - begin_]), sizeof(Key));
       }
       state.Put(lifetime, Hex(page), std::move(bytes));
     }
@@ -74,8 +64,8 @@ class RecentKeys {
     uint64_t page = 0;
     std::from_chars(key.data(), key.data() + key.size(), page, 16);
     if (order_.empty()) begin_ = page * kPage;
-    for (; bytes.size() >= sizeof(Digest); bytes.remove_prefix(sizeof(Digest))) {
-      std::memcpy(order_.emplace_back().data(), bytes.data(), sizeof(Digest));
+    for (; bytes.size() >= sizeof(Key); bytes.remove_prefix(sizeof(Key))) {
+      std::memcpy(&order_.emplace_back(), bytes.data(), sizeof(Key));
       index_.insert(order_.back());
     }
     MarkAsSaved();
@@ -94,8 +84,8 @@ class RecentKeys {
   }
 
   size_t limit_;
-  tsl::robin_set<Digest, DigestHash> index_;
-  std::deque<Digest> order_;
+  tsl::robin_set<Key, Key::Hash> index_;
+  std::deque<Key> order_;
   uint64_t begin_ = 0;  // Keys are numbered as they come. This is the number of the oldest, and starts a page.
 
   bool changed_ = false;
@@ -122,10 +112,10 @@ class DedupeStep final : public Step {
       columns.push_back({{}, part.Evaluate(batch, out, errors)});
       RejectRows(batch, errors, out);
     }
-    std::string key;
+    const Key* keys = KeysOf(batch, columns);
     std::erase_if(batch.selection(), [&](Row row) {
-      if (!MakeKey(columns, row, key)) return false;
-      const bool is_new = seen_.Add(std::bit_cast<Digest>(XXH3_128bits(key.data(), key.size())));
+      if (keys[row].is_null()) return false;
+      const bool is_new = seen_.Add(keys[row]);
       added_ += is_new ? 1 : 0;
       return !is_new;
     });

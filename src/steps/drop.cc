@@ -1,4 +1,5 @@
 #include "steps/field_path.h"
+#include "steps/projection.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
 
@@ -20,6 +21,7 @@ class DropStep final : public Step {
 };
 
 StepPlan Build(const Settings& settings, BuildContext& /*context*/) {
+  RefuseListWithoutBrackets(settings.Node("fields"), settings.problems());
   return PlanCopiesOf(DropStep(settings.TextList("fields")));
 }
 

@@ -1,7 +1,9 @@
 #include "steps/key.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
-#include <cstring>
+#include <bit>
 
 #include "base/decimal.h"
 #include "base/error.h"
@@ -18,18 +20,30 @@ bool HasOneSpelling(std::string_view number) {
 
 }  // namespace
 
-bool MakeKey(std::span<const Batch::Column> columns, Row row, std::string& key) {
-  key.clear();
+Key KeyOf(std::span<const Cell> values) {
+  XXH128_hash_t hash{};
+  bool is_null = true;
   Decimal::Spelling room;
-  for (const Batch::Column& column : columns) {
-    const Cell cell = column.cells[row];
+  for (const Cell cell : values) {
     std::string_view text = expr::IsBlank(cell) ? "" : cell.text();
     if (cell.kind == Kind::kNumber && !HasOneSpelling(text)) {
       if (const std::optional<Decimal> number = Decimal::Parse(text)) text = number->WithoutTrailingZeros().Spell(room);
     }
-    Pack(Cell::Of(Kind::kText, text), key);
+    is_null = is_null && text.empty();
+    const XXH128_hash_t both[] = {hash, XXH3_128bits(text.data(), text.size())};
+    hash = values.size() == 1 ? both[1] : XXH3_128bits(both, sizeof both);
   }
-  return key.size() > columns.size() * kHeaderSize;
+  return is_null ? Key() : std::bit_cast<Key>(hash);
+}
+
+const Key* KeysOf(const Batch& batch, std::span<const Batch::Column> columns) {
+  Key* keys = batch.arena().AllocateArray<Key>(batch.rows());
+  std::vector<Cell> values(columns.size());
+  for (const Row row : batch.selection()) {
+    for (size_t i = 0; i < columns.size(); ++i) values[i] = columns[i].cells[row];
+    keys[row] = KeyOf(values);
+  }
+  return keys;
 }
 
 void Pack(Cell cell, std::string& packed) {

@@ -24,18 +24,18 @@ class LookupStep final : public Step {
   void Process(Batch& batch, Outlet& out) override {
     RejectRows(batch, NonObjects(batch, "lookup"), out);
     std::vector<RowError> errors;
-    const std::vector<Batch::Column> keys = key_.Evaluate(batch, out, errors);
+    const std::vector<Batch::Column> columns = key_.Evaluate(batch, out, errors);
     RejectRows(batch, errors, out);
 
     std::vector<std::optional<size_t>> matches(batch.rows());
     std::vector<Row> unmatched;
-    std::string key;
+    const Key* keys = KeysOf(batch, columns);
     for (const Row row : batch.selection()) {
-      if (MakeKey(keys, row, key)) matches[row] = table_->Find(key);
+      matches[row] = table_->Find(keys[row]);
       if (matches[row] || missing_ == Missing::kKeep) continue;
       unmatched.push_back(row);
       if (missing_ == Missing::kDrop) continue;
-      out.Reject(batch, row, fmt::format("{} has no row with {}", table_->file(), DescribeKey(keys, row)));
+      out.Reject(batch, row, fmt::format("{} has no row with {}", table_->file(), DescribeKey(columns, row)));
     }
     Deselect(batch.selection(), unmatched);
 

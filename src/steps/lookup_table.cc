@@ -9,7 +9,6 @@
 #include "config/spec.h"
 #include "data/json.h"
 #include "format/reader.h"
-#include "steps/key.h"
 #include "steps/rows.h"
 #include "storage/transfer.h"
 
@@ -53,11 +52,12 @@ class LookupTable::Loader final : public ByteSource, public RecordContext {
     const std::vector<Batch::Column> fields = options_.fields.Evaluate(batch, *this, errors);
     FailAtFirst(errors);
 
-    std::vector<Batch::Column> keys;
-    keys.reserve(options_.key.size());
+    std::vector<Batch::Column> columns;
+    columns.reserve(options_.key.size());
     for (const std::string& name : options_.key) {
-      keys.push_back({name, AbsentAsNull(batch, FieldPath(name).Read(batch, *this))});
+      columns.push_back({name, AbsentAsNull(batch, FieldPath(name).Read(batch, *this))});
     }
+    const Key* keys = KeysOf(batch, columns);
     for (const Row row : batch.selection()) {
       std::vector<Member> members;
       for (JsonCursor member(batch.Record(row), scratch_); member.Next();) {
@@ -67,21 +67,19 @@ class LookupTable::Loader final : public ByteSource, public RecordContext {
         }
       }
       for (const Batch::Column& field : fields) members.emplace_back(FieldCalled(field.name), field.cells[row]);
-      AddRow(keys, row, members);
+      if (!keys[row].is_null()) AddRow(keys[row], columns, row, members);
     }
   }
 
-  void AddRow(std::span<const Batch::Column> keys, Row row, std::span<const Member> members) {
-    std::string key;
-    if (!MakeKey(keys, row, key)) return;
-    const auto [entry, is_new] = table_.rows_.try_emplace(std::move(key), table_.rows_.size());
+  void AddRow(const Key& key, std::span<const Batch::Column> columns, Row row, std::span<const Member> members) {
+    const auto [entry, is_new] = table_.rows_.try_emplace(key, table_.rows_.size());
     for (const auto& [field, value] : members) {
       if (is_new) {
         table_.columns_[field].resize(entry->second + 1, Cell::Null());
         table_.columns_[field].back() = Cell::Copy(value.kind, value.text(), table_.text_);
       } else if (table_.At(entry->second, field).text() != value.text()) {
         Fail(row,
-             fmt::format("an earlier row has {} too, and another {}", DescribeKey(keys, row), table_.names_[field]),
+             fmt::format("an earlier row has {} too, and another {}", DescribeKey(columns, row), table_.names_[field]),
              "keep one of them, or add a column to the key");
       }
     }
@@ -139,7 +137,7 @@ LookupTable::LookupTable(const Location& location, const Options& options)
   Loader(*this, options, ReadRange(location, 0, size)).Load();
 }
 
-std::optional<size_t> LookupTable::Find(const std::string& key) const {
+std::optional<size_t> LookupTable::Find(const Key& key) const {
   const auto found = rows_.find(key);
   return found != rows_.end() ? std::optional(found->second) : std::nullopt;
 }

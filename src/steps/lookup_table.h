@@ -1,11 +1,13 @@
 #pragma once
 
+#include <tsl/robin_map.h>
+
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
 #include "format/read_options.h"
+#include "steps/key.h"
 #include "steps/projection.h"
 #include "storage/storage.h"
 
@@ -29,8 +31,7 @@ class LookupTable {
   const std::string& file() const { return file_; }
   const std::vector<std::string>& names() const { return names_; }
 
-  // `key` is from MakeKey.
-  std::optional<size_t> Find(const std::string& key) const;
+  std::optional<size_t> Find(const Key& key) const;
   Cell At(size_t row, size_t field) const { return row < columns_[field].size() ? columns_[field][row] : Cell::Null(); }
 
  private:
@@ -39,7 +40,7 @@ class LookupTable {
   std::string file_;
   std::vector<std::string> names_;
   std::vector<std::vector<Cell>> columns_;  // Each ends at the last row that has its field.
-  std::unordered_map<std::string, size_t> rows_;
+  tsl::robin_map<Key, size_t, Key::Hash> rows_;
   Arena text_;
 };
 

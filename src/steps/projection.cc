@@ -9,10 +9,14 @@
 
 namespace millrace {
 
-void CheckForCutExpression(const ConfigNode& entry, Problems& problems) {
-  if (entry.type == ConfigNode::Type::kNull && entry.key.ends_with(')')) {
-    problems.Add(entry.key_place, "inside { }, a comma ends the expression before it",
-                 "put that expression in double quotes, or on a line of its own without the braces");
+void RefuseListWithoutBrackets(const ConfigNode& names, Problems& problems) {
+  const auto is_bare = [](const ConfigNode& entry) { return entry.type == ConfigNode::Type::kNull; };
+  if (names.type == ConfigNode::Type::kScalar && !names.quoted && names.text.find(',') != std::string::npos) {
+    problems.Add(names.place, "this is one name with a comma in it", "put a list in [ ], or that one name in quotes");
+  } else if (const auto bare = std::ranges::find_if(names.children, is_bare);
+             names.type == ConfigNode::Type::kMap && bare != names.children.end()) {
+    problems.Add(bare->key_place, Quoted(bare->key) + " has no expression",
+                 "list plain fields in [ ]; for a null, write \"null\" in quotes");
   }
 }
 
@@ -27,12 +31,12 @@ Projection::Projection(const ConfigNode& source, Problems& problems) {
 }
 
 void Projection::Read(const ConfigNode& item, Problems& problems) {
+  RefuseListWithoutBrackets(item, problems);
   if (item.type == ConfigNode::Type::kScalar) return Add(item.text, item.place, FieldPath(item.text), problems);
   if (item.type != ConfigNode::Type::kMap || item.children.empty()) {
     return problems.Add(item.place, "this is not a field", "write its name, or {name: expression}");
   }
   for (const ConfigNode& entry : item.children) {
-    CheckForCutExpression(entry, problems);
     Add(entry.key, entry.key_place, Expression::Compile(entry, problems), problems);
   }
 }

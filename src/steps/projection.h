@@ -10,8 +10,8 @@
 
 namespace millrace {
 
-// For an entry of a map from names to expressions. YAML reads {a: round(x, 2)} as the entries "a: round(x" and "2)".
-void CheckForCutExpression(const ConfigNode& entry, Problems& problems);
+// Where names are expected, YAML reads "a, b" as one name and {a, b} as a map without values.
+void RefuseListWithoutBrackets(const ConfigNode& names, Problems& problems);
 
 // Named values taken from each record. A flow writes them as a field's name, a map from names to expressions, or a list
 // of either: [order_id, {total: quantity * unit_price}]. Cheap to copy, and thread-safe.

@@ -1,7 +1,6 @@
 #include "expr/expression.h"
 #include "expr/selection.h"
 #include "steps/field_path.h"
-#include "steps/projection.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
 
@@ -39,7 +38,6 @@ class SetStep final : public Step {
 StepPlan Build(const Settings& settings, BuildContext& /*context*/) {
   std::vector<Assignment> assignments;
   for (const ConfigNode& entry : settings.Node("fields").children) {
-    CheckForCutExpression(entry, settings.problems());
     assignments.push_back({FieldPath(entry.key), Expression::Compile(entry, settings.problems())});
   }
   return PlanCopiesOf(SetStep(std::move(assignments)));
