@@ -144,6 +144,32 @@ def test_a_file_stays_where_it_is_while_its_server_is_down(work, site):
 
 
 @on_each
+def test_a_run_stops_when_asked_though_its_server_is_silent(work, site):
+    site.put("in/big.csv", CSV)
+    work.flow(source(site, connection=site.connection(timeout="1h")), read=READ)
+    site.link.stall_after(4 * MB)
+    with work.running("run", "flow.yaml") as process:
+        wait_until(lambda: site.link.faults, "the stall")
+        process.terminate()
+        assert process.wait(30) == 0
+    site.link.cut_all()
+    work.run_once(status=3)
+    assert same((work / "out.jsonl").read_bytes(), JSONL)
+
+
+@on_servers("sftp-openssh", "sftp-rclone", "ftp-proftpd")
+def test_two_connections_are_enough_for_reading_writing_and_moving_at_once(work, site):
+    for name in "ab":
+        site.put(f"in/{name}.csv", CSV)
+    connection = site.connection(connections=2)
+    work.flow(source(site, connection=connection, done={"move": site.uri("done")}), read=READ, checkpoint=OFTEN,
+              sink=sink(site, "out/${file_stem()}.jsonl", connection=connection))
+    work.run_once(status=3)
+    assert site.names() == ["done/a.csv", "done/b.csv", "out/a.jsonl", "out/b.jsonl"]
+    assert same(site.get("out/a.jsonl") + site.get("out/b.jsonl"), 2 * JSONL)
+
+
+@on_each
 def test_convert_reads_and_writes_a_server_and_resumes(work, site):
     site.put("big.csv", CSV)
     site.put("big.jsonl", b"of an earlier conversion")

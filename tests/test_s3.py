@@ -6,7 +6,7 @@ import pytest
 
 from harness import wait_until
 from servers.fixtures import on_servers
-from servers.s3 import BUCKET
+from servers.s3 import BUCKET, SecureMinIo
 from servers.server import PASSWORD, USER
 from storage_driver import BIG, MB, fault, same
 
@@ -85,6 +85,17 @@ def test_a_probe_names_the_missing_permission(site):
     site.put("a.csv", b"1")
     for allowed, failing in ("s3:GetObject", ["create"]), ("s3:PutObject", ["read", "remove"]):
         assert [action for action, failure in open_to_all(site, allowed).probe().items() if failure] == failing
+
+
+@on_servers(SecureMinIo)
+def test_https_verifies_the_certificate(site):
+    storage = site.driver()
+    site.link.cut_after(10 * MB, "up")
+    storage.call("put_whole", "big", storage.local(BIG), "token")
+    site.link.cut_after(10 * MB)
+    assert same(storage.download("big"), BIG) and site.link.faults == 2
+    with fault("denied", "certificate.*ca_file"):
+        site.driver(ca_file=None).list()
 
 
 @on_minio

@@ -2,12 +2,14 @@
 
 import hashlib
 import hmac
+import ssl
 import time
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 from urllib.parse import quote, unquote_plus, urlencode
 from xml.etree import ElementTree
 
 from servers.downloads import from_conda_forge
+from servers.ftp import make_certificate
 from servers.link import LOOPBACK
 from servers.server import PASSWORD, USER, Options, Server, listening
 
@@ -36,6 +38,9 @@ class MinIo(Server):
     def wrong_login(self) -> Options:
         return {"secret_key": "not the password"}
 
+    def connect(self) -> HTTPConnection:
+        return HTTPConnection(LOOPBACK, self.port, timeout=60)
+
     def exchange(self, method: str, path: str, body: bytes = b"", **query: str) -> tuple[int, bytes]:
         path, parameters = quote(path), urlencode(sorted(query.items()), quote_via=quote)
         now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
@@ -48,7 +53,7 @@ class MinIo(Server):
         for part in *scope.split("/"), signed:
             key = hmac.digest(key, part.encode(), "sha256")
         login = f"AWS4-HMAC-SHA256 Credential={USER}/{scope},SignedHeaders={names},Signature={key.hex()}"
-        connection = HTTPConnection(LOOPBACK, self.port, timeout=60)
+        connection = self.connect()
         try:
             connection.request(method, f"{path}?{parameters}", body, {**headers, "authorization": login})
             response = connection.getresponse()
@@ -79,3 +84,19 @@ class MinIo(Server):
         assert listing.findtext("{*}IsTruncated") == "false"
         keys = (unquote_plus(key.text or "") for key in listing.iterfind("{*}Contents/{*}Key"))
         return sorted(key.removeprefix(folder + "/") for key in keys)
+
+
+class SecureMinIo(MinIo):
+    def start(self) -> None:
+        (self.home / "certs").mkdir()
+        self.certificate = make_certificate(self.home)
+        (self.home / "certs/public.crt").symlink_to(self.certificate)
+        (self.home / "certs/private.key").symlink_to(self.certificate.with_suffix(".key"))
+        super().start()
+
+    def connection(self, port: int) -> Options:
+        return super().connection(port) | {"endpoint": f"https://{LOOPBACK}:{port}", "ca_file": str(self.certificate)}
+
+    def connect(self) -> HTTPConnection:
+        context = ssl.create_default_context(cafile=self.certificate)
+        return HTTPSConnection(LOOPBACK, self.port, timeout=60, context=context)
