@@ -1,6 +1,7 @@
 """Whole flows and conversions, on a real server of each protocol."""
 
 import json
+from urllib.parse import quote, urlencode
 
 import pytest
 
@@ -8,6 +9,7 @@ from harness import wait_until
 from servers.fixtures import on_servers
 from servers.server import PASSWORD
 from storage_driver import MB, same
+from synapse import endpoint, reply_with, run
 
 on_each = on_servers("sftp-openssh", "smb-samba", "ftps-vsftpd", "s3-minio", "hdfs-hadoop")
 
@@ -198,3 +200,17 @@ def test_check_connect_tries_each_place_and_changes_nothing(work, site):
         report = work.millrace("check", "--connect", "flow.yaml", status=1).stdout
         (failure,) = (line for line in report.splitlines() if "FAILED" in line)
         assert failure.startswith("source") and "log in: FAILED" in failure and "not the password" not in report
+
+
+@on_servers("s3-minio", "hdfs-hadoop")
+def test_a_wso2_endpoint_locks_and_moves_there_too(work, site):
+    query = urlencode(site.connection(), quote_via=quote)
+    folders = {"FileURI": "in", "MoveAfterProcess": "done", "MoveAfterFailure": "failed", "ReplyFileURI": "replies"}
+    endpoint(work, reply_with("json-eval($)"), Locking="enable",
+             **{name: f"{site.uri(folder)}?{query}" for name, folder in folders.items()})
+    site.put("in/a", b"1\nx\n")
+    site.put("in/b", b"2\n")
+    site.put("in/b.lock", b"-7:node-b:192.0.2.1:1")
+    run(work, status=3)
+    assert site.names() == ["done/a", "failed/a.parse.fail", "in/b", "in/b.lock", "replies/out"]
+    assert site.get("replies/out") == b"1\n"

@@ -125,9 +125,12 @@ std::optional<std::string> Locks::Take(const Location& file) {
   const Location draft = DraftOf(file);
   Write(draft, file);
   try {
-    const bool renamed = storage.Rename(draft.path, lock.path);
+    if (!storage.Rename(draft.path, lock.path)) {  // An object store can only copy.
+      storage.PutWhole(storage, draft.path, lock.path, NumberFor(file));
+      storage.Remove(draft.path);
+    }
     // WSO2 looks for a lock and then writes its own, over any that came in between.
-    if (renamed && Split(ContentOf(lock).value_or(""), ':')[0] == NumberFor(file)) {
+    if (Split(ContentOf(lock).value_or(""), ':')[0] == NumberFor(file)) {
       held_[file.path] = {file, Now()};
       return std::nullopt;
     }
