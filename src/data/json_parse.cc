@@ -20,6 +20,7 @@ static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 // What one thread keeps from one text to the next.
 struct Workspace {
   ondemand::parser parser;
+  Buffer decoded;
   Buffer escaped;
 };
 
@@ -62,13 +63,7 @@ class Canonicalizer {
     const std::string_view token = value.raw_json_token();
     if (token.empty()) FailHere("a value is missing");
     if (token[0] == '"') {
-      if (*SkipPlainText(token.data() + 1) == '"') {
-        // Left unconsumed, it could be skipped as if it were a key. This reads the quote that the copy may overwrite.
-        Checked(value.get_raw_json_string());
-        CopyPlainString(token.data() + 1);
-      } else {
-        WriteString(token.data(), value.get_string());
-      }
+      CopyString(Checked(value.get_raw_json_string()));
     } else if (token[0] != '{' && token[0] != '[') {
       CopyWord(token);
     } else if (depth == kMaxNesting) {
@@ -86,8 +81,7 @@ class Canonicalizer {
     for (auto member : object) {
       ondemand::field field = Checked(member);
       if (out_ != first) *out_++ = ',';
-      const char* key = field.key().raw();
-      if (!CopyPlainString(key)) WriteString(key - 1, field.unescaped_key());
+      CopyString(field.key());
       *out_++ = ':';
       CopyValue(field.value(), depth);
     }
@@ -113,15 +107,13 @@ class Canonicalizer {
     Write(token);
   }
 
-  // Copies the string whose content starts at `content`, unless it has an escape.
-  bool CopyPlainString(const char* content) {
-    const char* end = SkipPlainText(content);
-    if (*end == '"') Write({content - 1, end + 1});
-    return *end == '"';
-  }
-
-  void WriteString(const char* source, simdjson::simdjson_result<std::string_view> decoded) {
-    if (decoded.error() != simdjson::SUCCESS) Fail(source, "a string has a bad escape or half of a surrogate pair");
+  // The parser must be past the string, since moving it may write over its opening quote.
+  void CopyString(ondemand::raw_json_string content) {
+    const char* quote = content.raw() - 1;
+    if (const char* end = SkipPlainText(content.raw()); *end == '"') return Write({quote, end + 1});
+    uint8_t* room = reinterpret_cast<uint8_t*>(workspace_.decoded.Room(json_.size() - Offset(quote)));
+    auto decoded = workspace_.parser.unescape(content, room);
+    if (decoded.error() != simdjson::SUCCESS) Fail(quote, "a string has a bad escape or half of a surrogate pair");
     workspace_.escaped.Clear();
     AppendJsonString(decoded.value_unsafe(), workspace_.escaped);
     Write(workspace_.escaped.view());
