@@ -9,6 +9,7 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
+#include "data/value.h"
 #include "format/read_options.h"
 
 namespace millrace {
@@ -32,9 +33,15 @@ struct SourceRecord {
   bool is_text = true;  // Whether `raw` is UTF-8 text. If not, it is the source's own bytes.
 };
 
+struct Block;
+
 // What a splitter has learnt about a file that its parser needs, such as the header. Never changed once shared.
 struct Layout {
   virtual ~Layout() = default;
+
+  // For a block that a fault ends early: what the splitter would have saved at that byte, which is between records.
+  // Nothing if what it has saved holds there too.
+  virtual std::optional<Value> SavedAt(const Block& /*block*/, size_t /*at*/) const { return std::nullopt; }
 };
 
 // A run of whole records from one file, with their boundaries found. Reused from one run to the next.

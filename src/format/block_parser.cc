@@ -59,9 +59,13 @@ void CutShort(const SplitError& error, Block& block, Batch& batch, std::vector<R
   const auto after = std::ranges::upper_bound(block.records, error.at(), {}, &Block::Span::begin);
   const size_t kept = std::max<ptrdiff_t>(after - block.records.begin(), 1) - 1;
   block.Fail(error.at(), error);
-  block.end = block.PositionOf(block.records[kept].begin);
+  const size_t cut = block.records[kept].begin;
+  Value context = Value::Parse(block.end.context);
+  if (const auto saved = block.layout ? block.layout->SavedAt(block, cut) : std::nullopt)
+    context.Set("splitter", *saved);
+  block.end = block.PositionOf(cut);
   block.end.records = block.start.records + kept;
-  block.end.context = block.start.context;
+  if (block.end.offset > 0) block.end.context = context.ToJson();
   block.records.resize(kept);
   std::erase_if(block.flaws, [&](const Block::Flaw& flaw) { return flaw.record >= kept; });
   std::erase_if(batch.selection(), [&](Row row) { return row >= kept; });

@@ -16,7 +16,7 @@ class JsonEndFinder {
   // same text goes on where this one stopped; after any other answer, the finder is ready for another value.
   size_t Find(std::string_view padded, size_t max_depth);
 
-  // What one group of 64 bytes leaves for the next.
+  // What one stride of 64 bytes leaves for the next.
   struct Carry {
     size_t scanned = 0;
     size_t depth = 0;

@@ -45,22 +45,28 @@ bool StartsValue(char byte) {
          byte == 'n';
 }
 
+// Where the splitter stood at the start of a block. A file that fails goes on from its last good record once it has
+// been mended or completed, and the place in the document at that byte is found by splitting up to it again.
+struct BlockStart final : Layout {
+  std::optional<Value> SavedAt(const Block& block, size_t at) const override;
+
+  std::shared_ptr<const ReadOptions> options;
+  Value saved;
+  size_t from = 0;
+};
+
 class JsonSplitter final : public Splitter {
  public:
-  JsonSplitter(const ReadOptions& options, const Value& saved)
-      : max_record_(std::min<uint64_t>(options.max_record, UINT32_MAX)),
-        may_match_nothing_(options.rules.path_may_match_nothing),
-        path_(options.path, saved["at"]),
+  JsonSplitter(std::shared_ptr<const ReadOptions> options, const Value& saved)
+      : options_(std::move(options)),
+        max_record_(std::min<uint64_t>(options_->max_record, UINT32_MAX)),
+        path_(options_->path, saved["at"]),
         open_(saved["open"].text()),
         expect_(static_cast<Expect>(saved["expect"].uint64())) {}
 
   size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
-    text_ = block.text.view();
-    at_ = from;
-    at_end_ = at_end;
-    do {
-      while (at_ < text_.size() && IsJsonSpace(text_[at_])) ++at_;
-    } while (at_ < text_.size() && block.records.size() < limit && TakeToken(block));
+    if (block.layout == nullptr) block.layout = StartAt(from);
+    Scan(block.text.view(), from, at_end, block.records, [&] { return block.records.size() >= limit; });
     if (at_end && at_ == text_.size()) CheckEnd();
     return at_;
   }
@@ -69,10 +75,36 @@ class JsonSplitter final : public Splitter {
     return Value::Object({{"open", open_}, {"expect", static_cast<int>(expect_)}, {"at", path_.Save()}});
   }
 
+  // Goes over text that has been split before.
+  void Replay(std::string_view text, size_t from, size_t to) {
+    Records records;
+    Scan(text, from, true, records, [&] { return at_ >= to; });
+  }
+
  private:
+  using Records = std::vector<Block::Span>;
+
+  std::shared_ptr<const Layout> StartAt(size_t from) const {
+    auto start = std::make_shared<BlockStart>();
+    start->options = options_;
+    start->saved = Save();
+    start->from = from;
+    return start;
+  }
+
+  template <typename IsEnough>
+  void Scan(std::string_view text, size_t from, bool at_end, Records& records, IsEnough is_enough) {
+    text_ = text;
+    at_ = from;
+    at_end_ = at_end;
+    do {
+      while (at_ < text_.size() && IsJsonSpace(text_[at_])) ++at_;
+    } while (at_ < text_.size() && !is_enough() && TakeToken(records));
+  }
+
   // These three return false, with nothing changed that Save shows, if the token goes on past the text.
 
-  bool TakeToken(Block& block) {
+  bool TakeToken(Records& records) {
     const char byte = text_[at_];
     switch (expect_) {
       case Expect::kCommaOrClose:
@@ -87,15 +119,15 @@ class JsonSplitter final : public Splitter {
         if (byte != '"') Unexpected("a key in double quotes after the comma");
         return TakeKey();
       case Expect::kValueOrClose:
-        return StartsValue(byte) ? TakeValue(block) : Close("a value");
+        return StartsValue(byte) ? TakeValue(records) : Close("a value");
       case Expect::kAnotherDocument:
         // Without a path, arrays in a row may be records or may hold them.
-        if (byte == '{' || (byte == '[' && !path_.is_default())) return TakeValue(block);
+        if (byte == '{' || (byte == '[' && !path_.is_default())) return TakeValue(records);
         throw SplitError(at_, fmt::format("the JSON document is complete, but {} follows it", Found()),
                          "if each line of the file is a record, set the format to jsonl");
       default:
         if (!StartsValue(byte)) Unexpected("a value");
-        return TakeValue(block);
+        return TakeValue(records);
     }
   }
 
@@ -106,14 +138,14 @@ class JsonSplitter final : public Splitter {
     return Pass(Expect::kColon, length);
   }
 
-  bool TakeValue(Block& block) {
+  bool TakeValue(Records& records) {
     const char first = text_[at_];
     const bool is_record = path_.Selects(open_, first);
     if (!is_record && IsOpener(first)) return Open(first);
     const size_t length = TokenLength();
     if (length == kUnfinished) return false;
     if (is_record) {
-      block.records.push_back({static_cast<uint32_t>(at_), static_cast<uint32_t>(at_ + length)});
+      records.push_back({static_cast<uint32_t>(at_), static_cast<uint32_t>(at_ + length)});
     } else {
       CheckScalar(length);
     }
@@ -187,9 +219,8 @@ class JsonSplitter final : public Splitter {
       throw SplitError(at_, fmt::format("the file ends before the closing {} of its JSON", CloserOf(open_.back())),
                        "it may have been cut short");
     }
-    if (const std::optional<Error> miss = may_match_nothing_ ? std::nullopt : path_.Miss()) {
-      throw SplitError(at_, miss->what(), miss->hint());
-    }
+    if (options_->rules.path_may_match_nothing) return;
+    if (const std::optional<Error> miss = path_.Miss()) throw SplitError(at_, miss->what(), miss->hint());
   }
 
   // One byte is all that is sure to have been read, and a message must not depend on how the reads fell.
@@ -211,8 +242,8 @@ class JsonSplitter final : public Splitter {
                      "missing quote or bracket, or raise max_record");
   }
 
+  const std::shared_ptr<const ReadOptions> options_;
   const size_t max_record_;
-  const bool may_match_nothing_;
 
   StreamPath path_;
   std::string open_;  // The brackets of the open containers, outermost first.
@@ -229,10 +260,16 @@ class JsonSplitter final : public Splitter {
   Arena scratch_;
 };
 
+std::optional<Value> BlockStart::SavedAt(const Block& block, size_t at) const {
+  JsonSplitter splitter(options, saved);
+  splitter.Replay(block.text.view(), from, at);
+  return splitter.Save();
+}
+
 }  // namespace
 
 std::unique_ptr<Splitter> MakeJsonSplitter(const ReadOptions& options, const Value& saved) {
-  return std::make_unique<JsonSplitter>(options, saved);
+  return std::make_unique<JsonSplitter>(std::make_shared<const ReadOptions>(options), saved);
 }
 
 }  // namespace millrace

@@ -122,7 +122,11 @@ class BlockReader::Impl {
       }
     } catch (const SplitError& error) {
       block.Fail(error.at(), error);
-      return std::max<size_t>(done, block.records.empty() ? 0 : block.records.back().end);
+      done = std::max<size_t>(done, block.records.empty() ? 0 : block.records.back().end);
+      if (const auto saved = block.layout ? block.layout->SavedAt(block, done) : std::nullopt) {
+        splitter_ = MakeSplitter(file_->format, options_, *saved);
+      }
+      return done;
     }
   }
 

@@ -1,0 +1,60 @@
+// Masks with a bit for each of 64 bytes, the first lowest. Included once for each instruction set, hence Highway's kind
+// of guard.
+
+#if defined(MILLRACE_FORMAT_MASK_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef MILLRACE_FORMAT_MASK_INL_H_
+#undef MILLRACE_FORMAT_MASK_INL_H_
+#else
+#define MILLRACE_FORMAT_MASK_INL_H_
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/buffer.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace millrace::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+inline constexpr size_t kStride = 64;
+static_assert(kStride <= kPadding);
+
+HWY_INLINE uint64_t Find(char byte, const char* at) {
+  const hn::CappedTag<uint8_t, kStride> tag;
+  const auto wanted = hn::Set(tag, static_cast<uint8_t>(byte));
+  uint64_t found = 0;
+#pragma GCC unroll 4
+  for (size_t lane = 0; lane < kStride; lane += hn::Lanes(tag)) {
+    uint64_t bits = 0;
+    const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(at + lane));
+    hn::StoreMaskBits(tag, hn::Eq(bytes, wanted), reinterpret_cast<uint8_t*>(&bits));
+    found |= bits << lane;
+  }
+  return found;
+}
+
+HWY_INLINE uint64_t FirstBits(size_t count) {
+  return ((uint64_t{1} << (count % kStride)) - 1) | -static_cast<uint64_t>(count >= kStride);
+}
+
+HWY_INLINE size_t Lowest(uint64_t bits) { return hwy::Num0BitsBelowLS1Bit_Nonzero64(bits); }
+
+// Each bit becomes the parity of the bits up to it, which is what a carry-less product with all ones is.
+HWY_INLINE uint64_t PrefixXor(uint64_t bits) {
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 || HWY_TARGET == HWY_SSSE3
+  for (size_t shift = 1; shift < kStride; shift *= 2) bits ^= bits << shift;
+  return bits;
+#else
+  const hn::Full128<uint64_t> tag;
+  return hn::GetLane(hn::CLMulLower(hn::Set(tag, bits), hn::Set(tag, ~uint64_t{0})));
+#endif
+}
+
+}  // namespace millrace::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
