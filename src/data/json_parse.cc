@@ -24,6 +24,22 @@ struct Workspace {
   Buffer escaped;
 };
 
+// What people and lenient writers put in JSON, if that is what stands at the fault.
+std::optional<std::string_view> KnownMistake(std::string_view json, size_t at) {
+  const std::string_view before = Trim(json.substr(0, at));
+  const std::string_view rest = Trim(json.substr(at));
+  if (rest.starts_with('\'')) return "strings need double quotes";
+  if (rest.starts_with('/') || rest.starts_with('#')) return "comments are not allowed";
+  if (rest.starts_with("NaN") || rest.starts_with("Infinity") || rest.starts_with("-Infinity")) {
+    return "NaN and Infinity are not allowed; write null or a string";
+  }
+  if (before.ends_with(',') && (rest.empty() || rest.starts_with('}') || rest.starts_with(']'))) {
+    return "no value follows the last comma";
+  }
+  if (before.ends_with('}') && rest.starts_with('{')) return "a second object follows with no comma or line end";
+  return std::nullopt;
+}
+
 // The text is parsed inside brackets of our own, so that a scalar is no special case, and before a byte that fits
 // nowhere in JSON, because On-Demand looks one token past the end of a text that is cut short.
 //
@@ -152,7 +168,7 @@ class Canonicalizer {
   [[noreturn]] void Fail(const char* place, std::string_view cause) const {
     const size_t at = Offset(place);
     const std::string where = at == json_.size() ? "its end" : Quoted(json_.substr(at));
-    throw JsonError(at, fmt::format("not valid JSON near {}: {}", where, cause));
+    throw JsonError(at, fmt::format("not valid JSON near {}: {}", where, KnownMistake(json_, at).value_or(cause)));
   }
 
   std::string_view json_;

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/json.h"
 
 namespace millrace {
 namespace {
@@ -23,6 +24,48 @@ UConverter* Open(const std::string& charset) {
   UConverter* converter = ucnv_open(charset.c_str(), &status);
   if (converter == nullptr) throw Error(Fault::kUsage, fmt::format("there is no charset {}", Quoted(charset)));
   return converter;
+}
+
+UConverterType TypeOf(const std::string& charset) {
+  return charset.empty() ? UCNV_UTF8 : ucnv_getType(icu::LocalUConverterPointer(Open(charset)).getAlias());
+}
+
+// Empty if there is no byte-order mark.
+std::string_view MarkedCharset(std::string_view head) {
+  UErrorCode status = U_ZERO_ERROR;
+  const char* signature = ucnv_detectUnicodeSignature(head.data(), static_cast<int32_t>(head.size()), nullptr, &status);
+  const std::string_view marked = signature != nullptr ? signature : "";
+  // ICU knows more signatures, but ordinary text can begin with those.
+  return marked == "UTF-8" || marked.starts_with("UTF-16") || marked.starts_with("UTF-32") ? marked : "";
+}
+
+struct WideCharset {
+  UConverterType type;
+  std::string_view name;
+  size_t unit;      // In bytes.
+  size_t low_byte;  // Of a unit.
+};
+
+constexpr WideCharset kWideCharsets[] = {{UCNV_UTF32_LittleEndian, "UTF-32LE", 4, 0},
+                                         {UCNV_UTF32_BigEndian, "UTF-32BE", 4, 3},
+                                         {UCNV_UTF16_LittleEndian, "UTF-16LE", 2, 0},
+                                         {UCNV_UTF16_BigEndian, "UTF-16BE", 2, 1}};
+
+// Text in any script has ASCII digits, delimiters or line ends, and in a wide charset each of those comes with NULs.
+bool Resembles(const WideCharset& charset, std::string_view head) {
+  size_t ascii = 0;
+  size_t line_ends = 0;
+  size_t others_with_nul = 0;
+  for (size_t at = 0; at + charset.unit <= head.size(); at += charset.unit) {
+    const std::string_view unit = head.substr(at, charset.unit);
+    const char low = unit[charset.low_byte];
+    const bool is_ascii = low != '\0' && std::ranges::count(unit, '\0') == std::ssize(unit) - 1;
+    ascii += is_ascii ? 1 : 0;
+    line_ends += is_ascii && low == '\n' ? 1 : 0;
+    others_with_nul += low == '\0' ? 1 : 0;
+  }
+  const bool is_mostly_ascii = ascii * 3 > head.size() / charset.unit * 2;
+  return ascii >= 2 && ascii > 2 * others_with_nul && (is_mostly_ascii || line_ends >= 2);
 }
 
 void MarkInvalid(const void* /*context*/, UConverterToUnicodeArgs* arguments, const char* /*bytes*/, int32_t /*count*/,
@@ -63,27 +106,58 @@ size_t AppendAscii(std::span<const char16_t> units, const int32_t* starts, Buffe
 
 }  // namespace
 
+std::string_view TrimSpaces(std::string_view text) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    text = Trim(text);
+    if (text.starts_with(kNoBreakSpace)) text.remove_prefix(kNoBreakSpace.size());
+    if (text.ends_with(kNoBreakSpace)) text.remove_suffix(kNoBreakSpace.size());
+  }
+  return text;
+}
+
 bool IsKnownCharset(const std::string& name) {
   UErrorCode status = U_ZERO_ERROR;
-  return icu::LocalUConverterPointer(ucnv_open(name.c_str(), &status)).isValid();
+  const icu::LocalUConverterPointer converter(ucnv_open(name.c_str(), &status));
+  if (!converter.isValid()) return false;
+  const UConverterType type = ucnv_getType(converter.getAlias());
+  return type != UCNV_UTF7 && type != UCNV_IMAP_MAILBOX && type != UCNV_COMPOUND_TEXT;
 }
 
 std::string CharsetOfFile(std::string_view head, const std::string& declared) {
+  const std::string_view marked = MarkedCharset(head);
+  if (!marked.empty()) return marked == "UTF-8" ? "" : std::string(marked);
   if (head.empty()) return "";
-  UErrorCode status = U_ZERO_ERROR;
-  const auto size = static_cast<int32_t>(std::min(head.size(), kLongestByteOrderMark));
-  const char* signature = ucnv_detectUnicodeSignature(head.data(), size, nullptr, &status);
-  const std::string_view marked = signature != nullptr ? signature : "";
-  // ICU knows more signatures, but ordinary text can begin with those.
-  if (marked.starts_with("UTF-16") || marked.starts_with("UTF-32")) return std::string(marked);
-  if (marked == "UTF-8" || declared.empty()) return "";
 
-  const UConverterType type = ucnv_getType(icu::LocalUConverterPointer(Open(declared)).getAlias());
+  const UConverterType type = TypeOf(declared);
   if (type == UCNV_UTF16 || type == UCNV_UTF32) {
     throw Error(Fault::kBadFile, fmt::format("the file has no byte-order mark, which {} needs", declared),
                 fmt::format("set charset to UTF-{0}LE or UTF-{0}BE", type == UCNV_UTF16 ? 16 : 32));
   }
   return type == UCNV_UTF8 ? "" : declared;
+}
+
+void CheckCharsetFits(std::string_view head, const std::string& declared) {
+  if (!MarkedCharset(head).empty()) return;
+  const UConverterType type = TypeOf(declared);
+  const bool is_declared_wide = std::ranges::count(kWideCharsets, type, &WideCharset::type) > 0;
+  if (head.find('\0') == std::string_view::npos) {
+    if (!is_declared_wide || head.find('\n') == std::string_view::npos || !IsUtf8(head.substr(0, head.rfind('\n'))))
+      return;
+    throw Error(Fault::kBadFile, fmt::format("it looks like UTF-8, not {}", declared), "leave charset out");
+  }
+  const auto* seen =
+      std::ranges::find_if(kWideCharsets, [&](const WideCharset& wide) { return Resembles(wide, head); });
+  if (seen == std::end(kWideCharsets) || seen->type == type) return;
+  throw Error(Fault::kBadFile, fmt::format("it looks like {} without a byte-order mark", seen->name),
+              fmt::format("set charset to {}", seen->name));
+}
+
+bool ResemblesUtf8(std::string_view head) {
+  const auto is_ascii = [](char byte) { return (byte & 0x80) == 0; };
+  while (!head.empty() && !is_ascii(head.back())) head.remove_suffix(1);  // It may end inside a character.
+  return IsUtf8(head) && !std::ranges::all_of(head, is_ascii);
 }
 
 std::string NotValidIn(std::string_view charset) {

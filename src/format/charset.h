@@ -13,12 +13,28 @@ struct UConverter;
 
 namespace millrace {
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";  // In UTF-8.
+
+inline std::string_view WithoutByteOrderMark(std::string_view text) {
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+// Without the white space around it, no-break spaces included.
+std::string_view TrimSpaces(std::string_view text);
+
+// All of ICU's but UTF-7 and X11's compound text, in which it cannot tell at which byte a line ends.
 bool IsKnownCharset(const std::string& name);
 
 // The charset of a file that begins with `head`: that of its byte-order mark, else `declared`. Empty for UTF-8.
 // Throws Fault::kBadFile if that leaves the byte order open.
-inline constexpr size_t kLongestByteOrderMark = 4;
 std::string CharsetOfFile(std::string_view head, const std::string& declared);
+
+// Throws Fault::kBadFile if a file with no byte-order mark is in UTF-16 or UTF-32 and is not declared so, or the other
+// way round. Either would decode without one invalid byte.
+void CheckCharsetFits(std::string_view head, const std::string& declared);
+
+// Whether it has characters beyond ASCII, all valid UTF-8, which text in another charset hardly ever does by chance.
+bool ResemblesUtf8(std::string_view head);
 
 // For messages: "is not valid UTF-8; ...".
 std::string NotValidIn(std::string_view charset);

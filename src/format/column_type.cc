@@ -7,11 +7,19 @@
 
 #include "base/text.h"
 #include "data/json_scan.h"
+#include "format/charset.h"
 
 namespace millrace {
 namespace {
 
-// The quick checks pass only cells that Convert would leave as they are. They read past the end of a cell.
+using namespace std::string_view_literals;
+
+constexpr std::string_view kDigits = "0123456789";
+
+// The Take functions do to the commonest cells what Convert would, and leave the others alone. They read past the end
+// of a cell.
+
+constexpr size_t kLongestPlainNumber = 1 + 16 + 1 + 16;
 
 // The top bit of each byte that is no digit. Only the first mark is sure, since a byte can carry into the next.
 inline uint64_t NonDigits(uint64_t word) {
@@ -27,29 +35,45 @@ inline size_t CountDigits(const char* at) {
   return 8 + std::countr_zero(NonDigits(LoadWord(at + 8))) / 8;
 }
 
-inline bool IsPlainInteger(const Cell& cell) {
+inline bool TakeInteger(Cell& cell) {
   const size_t sign = cell.data[0] == '-' ? 1 : 0;
-  return cell.size > sign && CountDigits(cell.data + sign) >= cell.size - sign &&
-         (cell.data[sign] != '0' || cell.size == 1);
+  const bool is_plain = cell.size > sign && CountDigits(cell.data + sign) >= cell.size - sign &&
+                        (cell.data[sign] != '0' || cell.size == 1);
+  if (is_plain) [[likely]]
+    cell.kind = Kind::kNumber;
+  return is_plain;
 }
 
-inline bool IsPlainNumber(const Cell& cell) {
+inline bool TakeNumber(Cell& cell, char decimal_mark, Arena& arena) {
   const size_t sign = cell.data[0] == '-' ? 1 : 0;
-  const size_t point = sign + CountDigits(cell.data + sign);
-  if (point >= cell.size) return IsPlainInteger(cell);
-  const size_t fraction = cell.size - point - 1;
+  const size_t mark = sign + CountDigits(cell.data + sign);
+  if (mark >= cell.size) return TakeInteger(cell);
+  const size_t fraction = cell.size - mark - 1;
   constexpr size_t kLongestBelowOne = 8;  // Java writes 0.000001, but 1E-7.
-  return point > sign && cell.data[point] == '.' && fraction > 0 && CountDigits(cell.data + point + 1) >= fraction &&
-         (cell.data[sign] != '0' || (point == 1 && cell.size <= kLongestBelowOne));
+  const bool is_plain = mark > sign && cell.data[mark] == decimal_mark && fraction > 0 &&
+                        CountDigits(cell.data + mark + 1) >= fraction &&
+                        (cell.data[sign] != '0' || (mark == 1 && cell.size <= kLongestBelowOne));
+  if (!is_plain) [[unlikely]]
+    return false;
+  cell.kind = Kind::kNumber;
+  if (decimal_mark == '.') return true;
+  char* copy = arena.Allocate(cell.size);
+  std::memcpy(copy, cell.data, kLongestPlainNumber);
+  copy[mark] = '.';
+  cell.data = copy;
+  return true;
 }
 
-// Without a branch on which of the two it is.
-bool IsPlainBoolean(const Cell& cell) {
-  const uint64_t word = LoadWord(cell.data);
+// In any letter case, and without a branch on which of the two it is.
+inline bool TakeBoolean(Cell& cell) {
+  const uint64_t word = LoadWord(cell.data) | kEveryByte * ('a' ^ 'A');
   const uint64_t size = cell.size;
   const uint64_t unlike_true = (word ^ LoadWord(Cell::Boolean(true).data)) << 32 | (size ^ 4);
   const uint64_t unlike_false = (word ^ LoadWord(Cell::Boolean(false).data)) << 24 | (size ^ 5);
-  return std::min(unlike_true, unlike_false) == 0;
+  if (std::min(unlike_true, unlike_false) != 0) [[unlikely]]
+    return false;
+  cell = Cell::Boolean(size == 4);
+  return true;
 }
 
 // A decimal as it was written.
@@ -87,6 +111,37 @@ std::optional<Numeral> ReadNumeral(std::string_view text, char decimal_mark) {
   return text.empty() ? std::optional(numeral) : std::nullopt;
 }
 
+// As spreadsheets and word processors show it: with a typographic minus, or its digits in groups of three.
+std::string Ungrouped(std::string_view text, Spelling spelling) {
+  const std::string_view other_mark = spelling.decimal_mark == '.' ? "," : ".";
+  std::string plain = ReplaceAll(text, "\u2212", "-");
+  const size_t first = plain.find_first_not_of("+-");
+  const size_t lead = plain.find_first_not_of(kDigits, first);
+  if (lead == std::string::npos || lead == first || lead - first > 3 || plain[first] == '0') return plain;
+  for (const std::string_view separator : {other_mark, " "sv, "\u00A0"sv, "\u202F"sv, "'"sv, "\u2019"sv}) {
+    std::string joined = plain.substr(0, lead);
+    std::string_view rest = std::string_view(plain).substr(lead);
+    while (rest.starts_with(separator) &&
+           std::min(rest.find_first_not_of(kDigits, separator.size()), rest.size()) == separator.size() + 3) {
+      joined += rest.substr(separator.size(), 3);
+      rest.remove_prefix(separator.size() + 3);
+    }
+    if (joined.size() == lead) continue;
+    const bool may_be_fraction =
+        separator == other_mark && joined.size() == lead + 3 && !rest.starts_with(spelling.decimal_mark);
+    return may_be_fraction && !spelling.is_mark_stated ? plain : joined.append(rest);
+  }
+  return plain;
+}
+
+// `scratch` may hold the text that the result points into.
+std::optional<Numeral> ReadAnyNumeral(std::string_view text, Spelling spelling, std::string& scratch) {
+  const std::optional<Numeral> numeral = ReadNumeral(text, spelling.decimal_mark);
+  if (numeral || spelling.java) return numeral;
+  scratch = Ungrouped(text, spelling);
+  return ReadNumeral(scratch, spelling.decimal_mark);
+}
+
 std::string InJson(const Numeral& numeral) {
   std::string json = numeral.negative ? "-" : "";
   json += numeral.whole.empty() ? "0" : numeral.whole;
@@ -116,30 +171,37 @@ std::optional<std::string> InJava(const Numeral& numeral) {
   return sign + digits;
 }
 
-bool IsWhole(const std::optional<Numeral>& numeral) {
-  return numeral && !numeral->has_mark && numeral->exponent.empty();
+// Tools that have only floating point write 12 as 12.0. But 12.000 may be twelve thousand.
+bool IsWhole(const std::optional<Numeral>& numeral, Spelling spelling) {
+  if (!numeral || !numeral->exponent.empty()) return false;
+  if (!numeral->has_mark) return true;
+  return !spelling.java && numeral->fraction.find_first_not_of('0') == std::string_view::npos &&
+         (numeral->fraction.size() != 3 || spelling.is_mark_stated);
 }
 
 std::optional<bool> ReadBoolean(std::string_view text, Spelling spelling) {
-  const std::string word = AsciiLower(text);
-  if (word == "true" || (!spelling.java && (word == "yes" || word == "1"))) return true;
-  if (word == "false" || (!spelling.java && (word == "no" || word == "0"))) return false;
+  constexpr std::string_view kWords[] = {"false", "true", "0", "1", "no", "yes", "f", "t", "n", "y"};
+  for (size_t i = 0; i < (spelling.java ? 2 : std::size(kWords)); ++i) {
+    if (text.size() == kWords[i].size() && EqualsIgnoringCase(text, kWords[i])) return i % 2 == 1;
+  }
   return std::nullopt;
 }
 
 std::optional<Cell> Convert(ColumnType type, Spelling spelling, Cell cell, Arena& arena) {
   if (cell.kind == Kind::kAbsent) return cell;
-  const std::string_view text = Trim(cell.text());
+  const std::string_view text = spelling.java ? Trim(cell.text()) : TrimSpaces(cell.text());
   if (text.empty()) return spelling.java ? cell : Cell::Null();
   if (type == ColumnType::kBoolean) {
     const std::optional<bool> value = ReadBoolean(text, spelling);
     return value ? std::optional(Cell::Boolean(*value)) : std::nullopt;
   }
-  const std::optional<Numeral> numeral = ReadNumeral(text, spelling.decimal_mark);
+  std::string scratch;
+  std::optional<Numeral> numeral = ReadAnyNumeral(text, spelling, scratch);
   std::optional<std::string> json;
   if (type == ColumnType::kNumber && numeral) {
     json = spelling.java ? InJava(*numeral) : InJson(*numeral);
-  } else if (IsWhole(numeral)) {
+  } else if (IsWhole(numeral, spelling)) {
+    numeral->fraction = {};
     if (const std::optional<int64_t> value = ParseInteger(InJson(*numeral))) json = std::to_string(*value);
   }
   return json ? std::optional(Cell::Copy(Kind::kNumber, *json, arena)) : std::nullopt;
@@ -149,12 +211,12 @@ std::optional<Cell> Convert(ColumnType type, Spelling spelling, Cell cell, Arena
 
 void ConvertColumn(ColumnType type, Spelling spelling, Cell* cells, std::span<const Row> rows, Arena& arena,
                    std::vector<Row>& failed) {
-  const auto convert_all = [&](Kind kind, auto is_plain) {
+  const auto convert_all = [&](auto convert_quickly) {
     for (const Row row : rows) {
       Cell& cell = cells[row];
-      if (is_plain(cell)) [[likely]] {
-        cell.kind = kind;
-      } else if (const std::optional<Cell> converted = Convert(type, spelling, cell, arena)) {
+      if (convert_quickly(cell)) [[likely]]
+        continue;
+      if (const std::optional<Cell> converted = Convert(type, spelling, cell, arena)) {
         cell = *converted;
       } else {
         failed.push_back(row);
@@ -162,31 +224,45 @@ void ConvertColumn(ColumnType type, Spelling spelling, Cell* cells, std::span<co
     }
   };
   if (type == ColumnType::kBoolean) {
-    convert_all(Kind::kBoolean, [](const Cell& cell) { return IsPlainBoolean(cell); });
-  } else if (type == ColumnType::kNumber && spelling.decimal_mark == '.') {
-    convert_all(Kind::kNumber, [](const Cell& cell) { return IsPlainNumber(cell); });
-  } else if (type != ColumnType::kString) {
-    convert_all(Kind::kNumber, [](const Cell& cell) { return IsPlainInteger(cell); });
+    convert_all([](Cell& cell) { return TakeBoolean(cell); });
+  } else if (type == ColumnType::kInteger) {
+    convert_all([](Cell& cell) { return TakeInteger(cell); });
+  } else if (type == ColumnType::kNumber) {
+    convert_all([&, mark = spelling.decimal_mark](Cell& cell) { return TakeNumber(cell, mark, arena); });
   }
+}
+
+std::optional<char> DecimalMarkOf(std::string_view text) {
+  std::string scratch;
+  const auto fits = [&](char mark) { return ReadAnyNumeral(TrimSpaces(text), {mark, true}, scratch).has_value(); };
+  const bool fits_point = fits('.');
+  return fits_point != fits(',') ? std::optional(fits_point ? '.' : ',') : std::nullopt;
 }
 
 std::string ExplainFailure(ColumnType type, Spelling spelling, std::string_view text) {
   const std::string quoted = Quoted(text);
-  text = Trim(text);
   if (type == ColumnType::kBoolean) {
     return fmt::format("{} is not a boolean ({})", quoted,
                        spelling.java ? "true or false" : "true, false, yes, no, 1 or 0");
   }
-  const std::optional<Numeral> numeral = ReadNumeral(text, spelling.decimal_mark);
-  if (type == ColumnType::kInteger) {
-    if (!numeral) return quoted + " is not an integer";
-    return fmt::format("{} {}; give the column the type number", quoted,
-                       IsWhole(numeral) ? "is too large for an integer of 64 bits" : "is not an integer");
+  const std::string failure = quoted + (type == ColumnType::kInteger ? " is not an integer" : " is not a number");
+  std::string scratch;
+  const auto read = [&](Spelling as) { return ReadAnyNumeral(TrimSpaces(text), as, scratch); };
+  const auto converts_with = [&](char mark) {
+    const Spelling stated{mark, true};
+    return !spelling.java && (type == ColumnType::kNumber ? read(stated).has_value() : IsWhole(read(stated), stated));
+  };
+  if (IsWhole(read(spelling), spelling)) {
+    return quoted + " is too large for an integer of 64 bits; give the column the type number";
   }
-  const bool wants_comma = spelling.decimal_mark == '.';
-  if (numeral || !ReadNumeral(text, wants_comma ? ',' : '.')) return quoted + " is not a number";
-  return fmt::format("{0} is not a number; set decimal_mark: {1} if the {1} starts its fraction", quoted,
-                     wants_comma ? "comma" : "point");
+  const bool with_point = converts_with('.');
+  const bool with_comma = converts_with(',');
+  if (with_point && with_comma) return quoted + " can be read in two ways; set decimal_mark: comma or point";
+  if (with_point || with_comma) {
+    return fmt::format("{0}; set decimal_mark: {1} if fractions start with a {1}", failure,
+                       with_comma ? "comma" : "point");
+  }
+  return type == ColumnType::kInteger && read(spelling) ? failure + "; give the column the type number" : failure;
 }
 
 }  // namespace millrace

@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/text.h"
+#include "format/charset.h"
 
 namespace millrace {
 namespace {
@@ -14,12 +15,12 @@ namespace {
 using Column = CsvLayout::Column;
 
 // Gives every column a name of its own.
-std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t width, std::vector<std::string>& notes) {
+std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t width, CsvNotes& notes) {
   std::vector<Column> columns(width);
   std::unordered_set<std::string> taken;
   size_t named = 0;
   for (size_t i = 0; i < std::min(width, header.size()); ++i) {
-    columns[i].name = TrimName(header[i]);
+    columns[i].name = TrimSpaces(header[i]);
     taken.insert(columns[i].name);
     if (!columns[i].name.empty()) named = i + 1;
   }
@@ -39,7 +40,8 @@ std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t w
     }
     if (i < named) made_up.push_back(column.name);
   }
-  if (!made_up.empty()) notes.push_back("blank or repeated names in the header became " + Quoted(Join(made_up, ", ")));
+  if (!made_up.empty())
+    notes.found.push_back("blank or repeated names in the header became " + Quoted(Join(made_up, ", ")));
   return columns;
 }
 
@@ -59,8 +61,7 @@ std::vector<Column> ExactColumns(const std::vector<std::string>& header, bool as
 }
 
 // The exact name comes first, then the only one that is spelled alike, then a name that is an index.
-Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns,
-                   std::vector<std::string>& notes) {
+Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns, CsvNotes& notes) {
   std::vector<std::string_view> names;
   if (has_header && !rule.index) {
     const auto exact = std::ranges::find(columns, rule.column, &Column::name);
@@ -68,7 +69,7 @@ Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& c
     const auto is_alike = [key = FoldName(rule.column)](const Column& column) { return FoldName(column.name) == key; };
     if (std::ranges::count_if(columns, is_alike) == 1) {
       Column& column = *std::ranges::find_if(columns, is_alike);
-      notes.push_back(fmt::format("column {} is read as {}", Quoted(column.name), Quoted(rule.column)));
+      notes.found.push_back(fmt::format("column {} is read as {}", Quoted(column.name), Quoted(rule.column)));
       column.name = rule.column;
       return column;
     }
@@ -89,7 +90,7 @@ Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& c
 }
 
 // Any rule may match no column, or several.
-void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, std::vector<std::string>& notes) {
+void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, CsvNotes& notes) {
   bool matched = false;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (rule.index ? *rule.index != i : !EqualsIgnoringCase(rule.column, columns[i].name)) continue;
@@ -97,20 +98,18 @@ void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, std::vecto
     matched = true;
   }
   if (matched) return;
-  notes.push_back(fmt::format("there is no column {} to give a type to",
-                              rule.index ? std::to_string(*rule.index) : Quoted(rule.column)));
+  notes.found.push_back(fmt::format("there is no column {} to give a type to",
+                                    rule.index ? std::to_string(*rule.index) : Quoted(rule.column)));
 }
 
 }  // namespace
 
-CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, const std::vector<std::string>& header,
-                     size_t width, std::vector<std::string>& notes)
-    : dialect(std::move(row_dialect)),
-      spelling{options.decimal_mark, options.rules.keep_unconverted},
-      rules(options.rules),
-      has_header(!header.empty()) {
+CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
+                     const std::vector<std::string>& names, size_t width, CsvNotes& notes)
+    : dialect(std::move(row_dialect)), spelling(cell_spelling), rules(options.rules), has_header(!names.empty()) {
   if (has_header) {
-    columns = rules.find_layout ? TidyColumns(header, width, notes) : ExactColumns(header, !rules.array_rows);
+    columns = rules.find_layout ? TidyColumns(names, width, notes) : ExactColumns(names, !rules.array_rows);
+    for (size_t i = 0; rules.find_layout && i < std::min(names.size(), width); ++i) header.emplace_back(Trim(names[i]));
   } else {
     // Ragged rows may reach a typed column that the first row lacks.
     for (const TypeRule& rule : options.types) {
@@ -128,19 +127,8 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, const s
   warned = std::vector<std::atomic<bool>>(columns.size());
 }
 
-std::string_view TrimName(std::string_view name) {
-  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
-  for (size_t before = 0; before != name.size();) {
-    before = name.size();
-    name = Trim(name);
-    if (name.starts_with(kNoBreakSpace)) name.remove_prefix(kNoBreakSpace.size());
-    if (name.ends_with(kNoBreakSpace)) name.remove_suffix(kNoBreakSpace.size());
-  }
-  return name;
-}
-
 std::string FoldName(std::string_view name) {
-  std::string key = AsciiLower(TrimName(name));
+  std::string key = AsciiLower(TrimSpaces(name));
   std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
   return key;
 }

@@ -11,6 +11,7 @@
 #include "data/batch.h"
 #include "format/block.h"
 #include "format/column_type.h"
+#include "format/csv_notes.h"
 #include "format/csv_row.h"
 #include "format/read_options.h"
 
@@ -32,21 +33,19 @@ struct CsvLayout : Layout {
     size_t first = 0;
   };
 
-  // `header` is empty if the file has none, and `width` is the count of cells in a row. Adds to `notes` what the user
-  // should know. Throws Fault::kBadFile if the header cannot be used or lacks a column that has a type.
-  CsvLayout(const ReadOptions& options, CsvDialect row_dialect, const std::vector<std::string>& header, size_t width,
-            std::vector<std::string>& notes);
+  // `names` is empty if the file has no header, and `width` is the count of cells in a row. Adds to `notes` what the
+  // user should know. Throws Fault::kBadFile if the header cannot be used or lacks a column that has a type.
+  CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
+            const std::vector<std::string>& names, size_t width, CsvNotes& notes);
 
   CsvDialect dialect;
   Spelling spelling;
   ReadOptions::Rules rules;
   bool has_header;
+  std::vector<std::string> header;  // As the file has it, trimmed. Only if a row that repeats it is to be rejected.
   std::vector<Column> columns;
   mutable std::vector<std::atomic<bool>> warned;  // That a cell of the column stays text.
 };
-
-// Without the white space around it, no-break spaces included.
-std::string_view TrimName(std::string_view name);
 
 // Equal for names that differ only in letter case, spaces, hyphens and underscores.
 std::string FoldName(std::string_view name);

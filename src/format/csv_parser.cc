@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "format/charset.h"
 #include "format/csv_layout.h"
 #include "format/scan.h"
 #include "format/splitter.h"
@@ -39,6 +40,7 @@ class CsvParser : public Parser {
       std::erase_if(batch.selection(),
                     [&](Row row) { return std::ranges::binary_search(bad_, row, {}, &RowError::row); });
     }
+    if (layout_->header.size() > 1) RejectRepeatedHeaders();
     batch.Replace(as_objects() ? Batch::Shape::kObject : Batch::Shape::kArray, FinishColumns(block));
 
     // A row is rejected for the first of its faults.
@@ -80,6 +82,22 @@ class CsvParser : public Parser {
       } else {
         cell = cells_[i].quoted ? Unescaped(cells_[i].text) : Cell::Of(Kind::kText, cells_[i].text);
       }
+    }
+  }
+
+  // Files that were joined keep their headers, each perhaps with a byte-order mark that hides its first quote.
+  void RejectRepeatedHeaders() {
+    const std::vector<std::string>& header = layout_->header;
+    const auto is_name = [&](size_t column, Row row) { return Trim(columns_[column][row].text()) == header[column]; };
+    const char initial = header[1].c_str()[0];
+    const Cell* const seconds = columns_[1];
+    for (const Row row : batch_->selection()) {
+      const char first = *seconds[row].data;
+      if (first != initial && first != ' ' && initial != '\0') continue;
+      size_t column = 1;
+      while (column < header.size() && is_name(column, row)) ++column;
+      if (column < header.size() || !(is_name(0, row) || columns_[0][row].text().starts_with(kByteOrderMark))) continue;
+      bad_.push_back({row, "the row repeats the header, as happens where files were joined"});
     }
   }
 

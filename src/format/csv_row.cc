@@ -80,6 +80,7 @@ size_t Unescape(std::string_view text, char quote, char* out) {
 }
 
 bool IsEmptyRow(std::string_view line, std::string_view delimiter) {
+  if (line == "\x1A") return true;  // DOS's end of file.
   while (!line.empty()) {
     if (line.starts_with(delimiter)) {
       line.remove_prefix(delimiter.size());

@@ -6,8 +6,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 
 #include "base/error.h"
@@ -78,6 +80,9 @@ size_t UsualWidth(Rows rows, size_t least_filled) {
 
 size_t CountOfWidth(Rows rows, size_t width) { return std::ranges::count(rows, width, &SampleRow::width); }
 
+// Not for the first cell of a row.
+bool FollowsSpace(const RawCell& cell) { return *(cell.text.data() - (cell.quoted ? 2 : 1)) == ' '; }
+
 // A number, a date or a time.
 bool IsFigure(const RawCell& cell) {
   return cell.text.find_first_of("0123456789") != std::string_view::npos &&
@@ -86,28 +91,61 @@ bool IsFigure(const RawCell& cell) {
 
 bool HasFigures(const SampleRow& row) { return std::ranges::any_of(row.cells, IsFigure); }
 
+// Whether most of a column below the first row is figures.
+bool HeadsFigures(Rows rows, size_t column) {
+  size_t figures = 0;
+  size_t others = 0;
+  for (const SampleRow& row : rows.subspan(1)) {
+    if (row.width() != rows[0].width() || row.cells[column].text.empty()) continue;
+    ++(IsFigure(row.cells[column]) ? figures : others);
+  }
+  return figures > 4 * others;
+}
+
 // Whether the first row is all words, and one of them stands above a column of figures.
 bool HeadsFigures(Rows rows) {
   const SampleRow& top = rows.front();
   if (HasFigures(top)) return false;
   for (size_t column = 0; column < top.width(); ++column) {
-    size_t figures = 0;
-    size_t others = 0;
-    for (const SampleRow& row : rows.subspan(1)) {
-      if (row.width() == top.width() && !row.cells[column].text.empty())
-        ++(IsFigure(row.cells[column]) ? figures : others);
-    }
-    if (!top.cells[column].text.empty() && figures > 4 * others) return true;
+    if (!top.cells[column].text.empty() && HeadsFigures(rows, column)) return true;
   }
   return false;
+}
+
+// A later row that reads more like the header than the first does, or else 0. It is all words, and it has figures
+// below it in a column that has none above it. A row of units looks the same, as does one whose figures are all "n/a".
+size_t FindSecondHeader(Rows rows) {
+  constexpr size_t kMostTitleRows = 16;
+  for (size_t i = 1; i < std::min(rows.size(), kMostTitleRows); ++i) {
+    const SampleRow& row = rows[i];
+    if (row.width() != rows[0].width() || row.filled < std::max<size_t>(row.width(), 2) || HasFigures(row)) continue;
+    for (size_t column = 0; column < row.width(); ++column) {
+      const auto has_figure = [&](const SampleRow& other) {
+        return column < other.width() && IsFigure(other.cells[column]);
+      };
+      const Rows below = rows.subspan(i + 1);
+      if (!below.empty() && has_figure(below[0]) && std::ranges::none_of(rows.first(i), has_figure) &&
+          HeadsFigures(rows.subspan(i), column)) {
+        return i;
+      }
+    }
+  }
+  return 0;
+}
+
+// Past the end of the row if there is none.
+size_t ColumnOf(const TypeRule& rule, const SampleRow& header) {
+  if (rule.index) return *rule.index;
+  const auto is_alike = [key = FoldName(rule.column)](const RawCell& cell) { return FoldName(cell.text) == key; };
+  const size_t named = std::ranges::find_if(header.cells, is_alike) - header.cells.begin();
+  return named < header.width() ? named : ParseInteger(rule.column).value_or(-1);
 }
 
 bool HasTypedNames(const SampleRow& row, const std::vector<TypeRule>& types) {
   bool any = false;
   for (const TypeRule& rule : types) {
     if (rule.index || ParseInteger(rule.column)) continue;
-    const auto is_alike = [key = FoldName(rule.column)](const RawCell& cell) { return FoldName(cell.text) == key; };
-    if (std::ranges::none_of(row.cells, is_alike)) return false;
+    if (ColumnOf(rule, row) >= row.width()) return false;
     any = true;
   }
   return any;
@@ -117,6 +155,16 @@ struct HeaderChoice {
   size_t row = 0;
   bool doubtful = false;  // The rows above it may as well be the header and data.
 };
+
+// For a title that is as wide as the table, such as "Sales, May" or "Account:,4711" above two columns.
+HeaderChoice FindHeaderBelowWideTitle(Rows rows) {
+  const size_t second = FindSecondHeader(rows);
+  if (second == 0) return {};
+  const bool is_apart = rows[second].follows_empty_row && !rows[second + 1].follows_empty_row;
+  const bool is_prose =
+      rows[0].cells[0].text.ends_with(':') || (FollowsSpace(rows[0].cells[1]) && !FollowsSpace(rows[second].cells[1]));
+  return is_apart || is_prose ? HeaderChoice{second, is_apart != is_prose} : HeaderChoice{};
+}
 
 // A title is skipped only if it is plainly less than a row of the table, and something else shows where that starts.
 HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector<TypeRule>& types) {
@@ -143,7 +191,8 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector
   };
   size_t first = 0;
   while (first < rows.size() && is_above_table(first)) ++first;
-  if (first == 0 || first == rows.size()) return {};
+  if (first == 0) return FindHeaderBelowWideTitle(rows);
+  if (first == rows.size()) return {};
   const Rows above = rows.first(first);
   const Rows table = rows.subspan(first);
   if (CountOfWidth(table, width) * 2 <= table.size()) return {};
@@ -174,7 +223,7 @@ struct Reading {
 
 class Sniffer {
  public:
-  Sniffer(std::string_view sample, bool is_whole_file, const ReadOptions& options, std::vector<std::string>& notes)
+  Sniffer(std::string_view sample, bool is_whole_file, const ReadOptions& options, CsvNotes& notes)
       : sample_(sample), is_whole_file_(is_whole_file), options_(options), notes_(notes) {}
 
   CsvFindings Sniff() {
@@ -189,8 +238,12 @@ class Sniffer {
     findings.start = table[0].begin;
     findings.width = options_.header ? WidthBelowHeader(table) : reading.width;
     findings.dialect.padded = IsPadded(table, reading.delimiter);
-    if (findings.dialect.padded) notes_.emplace_back("each delimiter is followed by a space, so cells are trimmed");
+    if (findings.dialect.padded)
+      notes_.found.emplace_back("each delimiter is followed by a space, so cells are trimmed");
+    if (reading.width == 1 && table[0].width() == 1) DoubtOneColumn(reading, !given.empty());
     if (options_.header) CheckNames(table);
+    findings.decimal_comma = !options_.decimal_mark && HasDecimalCommas(table);
+    if (findings.decimal_comma) notes_.found.emplace_back("numbers have a decimal comma");
     return findings;
   }
 
@@ -240,21 +293,29 @@ class Sniffer {
                   fmt::format("both {} and {} could be the delimiter", Quoted(best.delimiter), Quoted(rival)),
                   "set delimiter");
     }
-    if (best.delimiter != ",") notes_.push_back("the delimiter is " + Quoted(best.delimiter));
-    if (best.width == 1) notes_.emplace_back("no delimiter was found, so there is one column; set delimiter if not");
+    if (best.delimiter != ",") notes_.found.push_back("the delimiter is " + Quoted(best.delimiter));
     return best;
   }
 
+  // One column is what any table comes to with the wrong delimiter.
+  void DoubtOneColumn(const Reading& reading, bool is_given) {
+    const std::string_view top = reading.table()[0].cells[0].text;
+    const bool holds_delimiter = top.find_first_of(kDelimiters) != std::string_view::npos;
+    if (is_given && !holds_delimiter) return;
+    const bool is_word = std::ranges::all_of(top, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+    (is_word ? notes_.found : notes_.doubts)
+        .push_back(fmt::format("there is only one column, which starts with {}; set delimiter if not", Quoted(top)));
+  }
+
   void SkipTitle(const Reading& reading) {
-    const size_t begin = reading.rows[0].begin;
-    const std::string title = Quoted(sample_.substr(begin, FindLineEnd(sample_, begin) - begin));
+    const std::string title = Quoted(LineAt(reading.rows[0].begin));
     if (reading.header.doubtful) {
       throw Error(Fault::kBadFile, fmt::format("{} could be the header, or a title above it", title),
                   "set skip_lines to the count of lines above the header, 0 if there are none");
     }
     const size_t more = reading.header.row - 1;
-    notes_.push_back(fmt::format("skipped {}{} above the header; set skip_lines if that is wrong", title,
-                                 more > 0 ? fmt::format(" and {} more", more) : ""));
+    notes_.found.push_back(fmt::format("skipped {}{} above the header; set skip_lines if that is wrong", title,
+                                       more > 0 ? fmt::format(" and {} more", more) : ""));
   }
 
   // Only the header, or only the rows, may end in a delimiter.
@@ -276,7 +337,7 @@ class Sniffer {
     for (const SampleRow& row : table) {
       for (size_t i = 1; i < row.width(); ++i) {
         const RawCell& cell = row.cells[i];
-        const bool spaced = *(cell.text.data() - (cell.quoted ? 2 : 1)) == ' ';
+        const bool spaced = FollowsSpace(cell);
         if (!spaced && !cell.quoted && !cell.text.empty()) return false;
         any = any || (spaced && &row == &table.front());
       }
@@ -293,23 +354,43 @@ class Sniffer {
       throw Error(Fault::kBadFile, "the names in the header are in single quotes",
                   "set quote to \"'\", or to none if they are part of the names");
     }
+    if (const size_t second = FindSecondHeader(table); second > 0 && !options_.skip_lines) {
+      notes_.doubts.push_back(
+          fmt::format("{} has no figures, unlike the rows below; set skip_lines if it is the header",
+                      Quoted(LineAt(table[second].begin))));
+    }
     const auto figure = std::ranges::find_if(header.cells, IsFigure);
     if (figure == header.cells.end()) return;
-    notes_.push_back(fmt::format("a column is named {}; if the first row is data, set header: false (--no-header)",
-                                 Quoted(figure->text)));
+    notes_.doubts.push_back(fmt::format(
+        "a column is named {}; if the first row is data, set header: false (--no-header)", Quoted(figure->text)));
   }
+
+  // Whether the numbers that can be read in only one way all have a comma. Other columns may hold anything.
+  bool HasDecimalCommas(Rows table) const {
+    std::set<char> marks;
+    for (const TypeRule& rule : options_.types) {
+      if (rule.type != ColumnType::kNumber) continue;
+      const size_t column = ColumnOf(rule, table[0]);
+      for (const SampleRow& row : table.subspan(options_.header ? 1 : 0)) {
+        if (column >= row.width() || row.width() < table[0].extent) continue;
+        if (const std::optional<char> mark = DecimalMarkOf(row.cells[column].text)) marks.insert(*mark);
+      }
+    }
+    return marks == std::set{','};
+  }
+
+  std::string_view LineAt(size_t begin) const { return sample_.substr(begin, FindLineEnd(sample_, begin) - begin); }
 
   const std::string_view sample_;
   const bool is_whole_file_;
   const ReadOptions& options_;
-  std::vector<std::string>& notes_;
+  CsvNotes& notes_;
   size_t from_ = 0;
 };
 
 }  // namespace
 
-CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options,
-                     std::vector<std::string>& notes) {
+CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options, CsvNotes& notes) {
   return Sniffer(sample, is_whole_file, options, notes).Sniff();
 }
 

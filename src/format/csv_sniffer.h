@@ -1,10 +1,9 @@
 #pragma once
 
 #include <cstddef>
-#include <string>
 #include <string_view>
-#include <vector>
 
+#include "format/csv_notes.h"
 #include "format/csv_row.h"
 #include "format/read_options.h"
 
@@ -17,11 +16,11 @@ struct CsvFindings {
   CsvDialect dialect;
   size_t start = 0;  // Of the header, or of the first row if there is none.
   size_t width = 0;  // The cells in a row. 0 for as many as the row at `start` has.
+  bool decimal_comma = false;
 };
 
 // Works out from the top of a file what `options` leave open, and adds to `notes` what the user should know. Where the
 // file can be read in two ways, it throws Fault::kBadFile with the option that settles it.
-CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options,
-                     std::vector<std::string>& notes);
+CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options, CsvNotes& notes);
 
 }  // namespace millrace

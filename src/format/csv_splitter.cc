@@ -27,11 +27,13 @@ class CsvSplitter : public Splitter {
         guard_(options.max_record, saved["line"]),
         lines_skipped_(saved["skipped"].uint64()),
         dialect_{saved["delimiter"].text(), options.quote, saved["padded"].boolean()},
+        decimal_comma_(saved["decimal_comma"].boolean()),
         width_(saved["width"].uint64()) {
     for (const Value& name : saved["header"].items()) header_.push_back(name.text());
   }
 
   size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
+    block.layout = layout_;
     while (from < block.text.size() && block.records.size() < limit) {
       const size_t start = from;
       if (dialect_.delimiter.empty()) {
@@ -44,7 +46,6 @@ class CsvSplitter : public Splitter {
       if (from == start) from = SplitPlainly(block, from, at_end);
       if (from == start) break;
     }
-    block.layout = layout_;
     return from;
   }
 
@@ -53,6 +54,7 @@ class CsvSplitter : public Splitter {
                           {"skipped", lines_skipped_},
                           {"delimiter", dialect_.delimiter},
                           {"padded", dialect_.padded},
+                          {"decimal_comma", decimal_comma_},
                           {"width", width_},
                           {"header", Value::Array({header_.begin(), header_.end()})}});
   }
@@ -76,6 +78,7 @@ class CsvSplitter : public Splitter {
     try {
       const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short, options_, notes_);
       dialect_ = findings.dialect;
+      decimal_comma_ = findings.decimal_comma;
       width_ = std::min(findings.width, kMostColumns);
       return from + findings.start;
     } catch (const Error& error) {
@@ -84,14 +87,18 @@ class CsvSplitter : public Splitter {
   }
 
   void MakeLayout(Block& block, size_t at) {
+    const Spelling spelling{.decimal_mark = options_.decimal_mark.value_or(decimal_comma_ ? ',' : '.'),
+                            .is_mark_stated = options_.decimal_mark.has_value(),
+                            .java = options_.rules.keep_unconverted};
     try {
-      layout_ = std::make_shared<CsvLayout>(options_, dialect_, header_, width_, notes_);
+      layout_ = std::make_shared<CsvLayout>(options_, dialect_, spelling, header_, width_, notes_);
     } catch (const Error& error) {
       throw SplitError(at, error.what(), error.hint());
     }
     block.layout = layout_;
-    if (notes_.empty()) return;
-    LogInfo("{}: {}", block.file->name, Join({notes_.begin(), notes_.end()}, "; "));
+    const std::vector<std::string>& found = notes_.found;
+    if (!found.empty()) LogInfo("{}: {}", block.file->name, Join({found.begin(), found.end()}, "; "));
+    for (const std::string& doubt : notes_.doubts) LogWarning("{}: {}", block.file->name, doubt);
   }
 
   // Takes the rows that the vector loop is sure of.
@@ -215,10 +222,11 @@ class CsvSplitter : public Splitter {
   LineGuard guard_;
   uint64_t lines_skipped_;
   CsvDialect dialect_;  // Without a delimiter until the table is found.
-  size_t width_;        // 0 until it is known.
+  bool decimal_comma_;
+  size_t width_;  // 0 until it is known.
   std::vector<std::string> header_;
   std::shared_ptr<const CsvLayout> layout_;
-  std::vector<std::string> notes_;
+  CsvNotes notes_;
   std::vector<RawCell> cells_;
   LineEndFinder finder_;
 };

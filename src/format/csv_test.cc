@@ -92,6 +92,9 @@ TEST(Csv, FilesAsPeopleSaveThemReadLikeACleanOne) {
       "a,b,\n1,2,\n3,4,\n",
       "a,b,\n1,2\n3,4\n",
       "a,b\n1,2,\n3,4,\n",
+      "a,b\r\n1,2\r\n3,4\r\n\x1A",
+      "Sales, May\n\na,b\n1,2\n3,4\n",
+      "Report:,Sales\nDate:,2025-05-01\n\na,b\n1,2\n3,4\n",
       "Sales\na,b\n1,2\n3,4\n",
       "Sales, May\na;b\n1;2\n3;4\n",
       "Sales,\n,\na,b\n1,2\n3,4\n",
@@ -123,6 +126,11 @@ TEST(Csv, WhatIsAmbiguousIsSaid) {
       {"", "a,b,\n1,2,\n3,4,x\n", {k12, R"({"a":"3","b":"4","column_3":"x"})"}},
       {"", "a,b\n1,2,\n3,4\n", {"!has 3 cells", k34}},
       {"", "a, b\n1, 2\n3,4\n", {R"({"a":"1","b":" 2"})", k34}},
+      {"", "Sales, May\na,b\n1,2\n", {"!!skip_lines"}},
+      {"", "a,b\nx,y\n3,4\n", {R"({"a":"x","b":"y"})", k34}},
+      {"",
+       "a,b\n1,2\n5\na,b\n\xEF\xBB\xBF\"a\",\"b\"\nx,b\n",
+       {k12, "!1 cell", "!repeats the header", "!repeats the header", R"({"a":"x","b":"b"})"}},
       {"", "'a','b'\n'1','2'\n", {"!!set quote"}},
   };
   for (const Case& test : cases) Check(test);
@@ -138,6 +146,12 @@ TEST(Csv, TypesFindTheirColumns) {
       {"types: {quantty: integer}", "quantity\n1\n", {"!!did you mean \"quantity\""}},
       {"types: {2: integer}", "a,b\n1,2\n", {"!!rows end at index 1"}},
       {"types: {a: integer, b: integer}", "a,b\nx,y\n", {"!column a: \"x\" is not an integer"}},
+      {"types: {a: number}",
+       "a;b\n1,5;1.5\n2,250;\n3.500;\n",
+       {R"({"a":1.5,"b":"1.5"})", R"({"a":2.250,"b":""})", "!in two ways"}},
+      {"types: {a: number}", "a;b\n1,500;1,5\n", {"!in two ways"}},
+      {"types: {a: number}", "a;b\n1,5;\n1.5;\n", {"!decimal_mark: comma", R"({"a":1.5,"b":""})"}},
+      {"types: {a: number}, decimal_mark: point", "a;b\n1,500;\n", {R"({"a":1500,"b":""})"}},
       {"types: {a: number}, decimal_mark: comma",
        "a;b\n-1,50;\n1.5;\n",
        {R"({"a":-1.50,"b":""})", "!decimal_mark: point"}},
@@ -161,6 +175,15 @@ TEST(Csv, ConvertsCells) {
       {"integer", " +007 ", "7"},
       {"integer", "\"-12\"", "-12"},
       {"integer", "", "null"},
+      {"integer", "-12.0", "-12"},
+      {"integer", "1,234,567", "1234567"},
+      {"number", "1,234.50", "1234.50"},
+      {"number", "1.234,50", "1234.50"},
+      {"number", "1\u202F234,5\u00A0", "1234.5"},
+      {"number", "\u22121'234.5", "-1234.5"},
+      {"number", "0,125", "0.125"},
+      {"boolean", "FALSE", "false"},
+      {"boolean", "t", "true"},
       {"integer", "1234567890123456", "1234567890123456"},
       {"integer", "-9223372036854775808", "-9223372036854775808"},
       {"number", "120.50", "120.50"},
@@ -182,9 +205,14 @@ TEST(Csv, ConvertsCells) {
       {"integer", "12x", "column 1: \"12x\" is not an integer"},
       {"integer", "-", "not an integer"},
       {"integer", "1º", "not an integer"},
-      {"integer", "12.0", "the type number"},
+      {"integer", "12.5", "the type number"},
+      {"integer", "12.000", "in two ways"},
+      {"integer", "1,500", "decimal_mark: point"},
       {"integer", "9223372036854775808", "too large"},
-      {"number", "1,234", "decimal_mark: comma"},
+      {"number", "1,234", "in two ways"},
+      {"number", "12,34,567", "not a number"},
+      {"number", "1,234 567", "not a number"},
+      {"number", "1 23", "not a number"},
       {"number", ".", "not a number"},
       {"number", "1.2.3", "not a number"},
       {"number", "1e", "not a number"},
@@ -288,6 +316,26 @@ TEST(Csv, VectorLoopsAgreeWithThePlainParser) {
       EXPECT_EQ(result.records, expected) << *kernel << ", seed " << seed;
     }
     if (at_every_cut) ExpectSameHoweverRead(text, options);
+  }
+}
+
+TEST(Csv, AnyTextReadsTheSameHoweverItIsCut) {
+  const std::string_view pieces[] = {"a",  "b", "1",  "2.5", ",",  ",", ";", "\t",  "\"",
+                                     "\"", " ", "\n", "\n",  "\r", "#", "é", "\xE9"};
+  const std::string_view options[] = {"",
+                                      "header: false",
+                                      "max_record: 6",
+                                      "skip_lines: 1",
+                                      "types: {0: number}",
+                                      "delimiter: ',;'",
+                                      "charset: Shift_JIS"};
+  std::mt19937 random(2);
+  for (size_t round = 0; round < 1000 && !HasFailure(); ++round) {
+    std::string text;
+    for (size_t count = random() % 40; count > 0; --count) text += pieces[random() % std::size(pieces)];
+    ReadOptions read = CsvOptions(options[round % std::size(options)]);
+    if (round % 5 == 0) read.rules = kLenient;
+    ExpectSameHoweverRead(text, read);
   }
 }
 

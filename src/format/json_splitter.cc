@@ -123,8 +123,11 @@ class JsonSplitter final : public Splitter {
       case Expect::kAnotherDocument:
         // Without a path, arrays in a row may be records or may hold them.
         if (byte == '{' || (byte == '[' && !path_.is_default())) return TakeValue(records);
-        throw SplitError(at_, fmt::format("the JSON document is complete, but {} follows it", Found()),
-                         "if each line of the file is a record, set the format to jsonl");
+        throw SplitError(
+            at_, fmt::format("the JSON document is complete, but {} follows it", Found()),
+            byte == ','   ? "put [ and ] around the records"
+            : byte == '[' ? "if each array is a record, set the format to jsonl; if its items are, set the path to $[*]"
+                          : "if each line of the file is a record, set the format to jsonl");
       default:
         if (!StartsValue(byte)) Unexpected("a value");
         return TakeValue(records);
@@ -229,7 +232,9 @@ class JsonSplitter final : public Splitter {
   }
 
   [[noreturn]] void Unexpected(std::string_view expected) const {
-    throw SplitError(at_, fmt::format("not valid JSON: expected {}, but found {}", expected, Found()));
+    throw SplitError(
+        at_, fmt::format("not valid JSON: expected {}, but found {}", expected, Found()),
+        expect_ == Expect::kDocument ? "check the format, and remove any title, comment or fence above the JSON" : "");
   }
 
   [[noreturn]] void TooDeep() const {

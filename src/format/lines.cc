@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "format/charset.h"
 #include "format/scan.h"
 #include "format/splitter.h"
 
@@ -59,8 +60,12 @@ class LineSplitter : public Splitter {
   }
 
   void Add(Block& block, size_t from, size_t end) const {
-    const std::string_view line(block.text.data() + from, end - from);
-    if (blank_lines_ == BlankLines::kSkip && !line.starts_with('{') && Trim(line).empty()) return;
+    std::string_view line(block.text.data() + from, end - from);
+    if (blank_lines_ == BlankLines::kSkip && !line.starts_with('{')) {
+      line = WithoutByteOrderMark(line);  // Where files were joined.
+      if (Trim(line).empty()) return;
+      from = end - line.size();
+    }
     block.records.push_back({static_cast<uint32_t>(from), static_cast<uint32_t>(end)});
   }
 

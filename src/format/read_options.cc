@@ -124,8 +124,7 @@ const Spec& ReadSpec() {
                "CSV: `integer`, `number`, `boolean` or `string` for a column, by name or by index from 0."},
               {.name = "decimal_mark",
                .type = OptionType::kChoice,
-               .help = "CSV: what starts the fraction in a `number` column.",
-               .fallback = "point",
+               .help = "CSV: what starts the fraction in a `number` column. Found from the file when left out.",
                .choices = {"point", "comma"}},
               {"path", OptionType::kText,
                "JSON: where the records are, such as `$.orders[*]`. When left out, the items of a top-level array, or "
@@ -158,7 +157,7 @@ ReadOptions ReadOptionsFrom(const Settings& settings) {
   options.header = settings.Boolean("header");
   if (settings.Has("skip_lines")) options.skip_lines = settings.Integer("skip_lines");
   options.types = TypesFrom(settings);
-  options.decimal_mark = settings.Text("decimal_mark") == "comma" ? ',' : '.';
+  if (settings.Has("decimal_mark")) options.decimal_mark = settings.Text("decimal_mark") == "comma" ? ',' : '.';
 
   options.path = settings.Text("path");
   const std::string obstacle = options.path.empty() ? "" : CheckStreamPath(options.path);

@@ -32,7 +32,7 @@ struct ReadOptions {
   bool header = true;
   std::optional<uint64_t> skip_lines;  // Above the header. Unset: found from the file.
   std::vector<TypeRule> types;
-  char decimal_mark = '.';
+  std::optional<char> decimal_mark;  // Unset: found from the file.
 
   // JSON. Empty: each item of a top-level array, or else the document itself.
   std::string path;
@@ -42,7 +42,7 @@ struct ReadOptions {
 
   // Where a dialect's original reads by other rules than ours.
   struct Rules {
-    bool find_layout = true;        // Look for a title above the header, a sep= line, padded names and the like.
+    bool find_layout = true;        // Look for a title above the header, a sep= line, a misnamed file and the like.
     bool keep_ragged_rows = false;  // An object pairs up what it can, and an array keeps every cell.
     bool keep_unconverted = false;  // Types are Java's; a cell that is blank or will not convert stays text.
     bool bad_quote_fails_file = false;

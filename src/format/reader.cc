@@ -4,15 +4,15 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/units.h"
 #include "format/charset.h"
+#include "format/signature.h"
 #include "format/splitter.h"
 #include "format/text_feed.h"
 
 namespace millrace {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Beyond max_record. Together they keep the offsets in a block within 32 bits.
 constexpr size_t kMostBlockBytes = 1 << 30;
@@ -65,31 +65,38 @@ class BlockReader::Impl {
   // Settles the format and the charset, or else fails the file.
   bool Open(Block& block) {
     const std::optional<InputFormat> format = InputFormatOf(options_, file_->name);
-    if (!format) {
-      return Refuse(block, "its name does not tell its format",
-                    "set format (--from for convert) to csv, jsonl, json, text or bytes");
-    }
-    file_->format = *format;
     const Value saved = position_.context.empty() ? Value() : Value::Parse(position_.context);
     file_->charset = saved["charset"].text();
     follows_cr_ = saved["follows_cr"].boolean();
-    if (position_.offset == 0 && is_text()) {
-      feed_.Append(block, std::max(Appetite(block, 0, RecordLimit(limits_.records)), kLongestByteOrderMark));
-      try {
-        file_->charset = CharsetOfFile(block.text.view(), options_.charset);
-      } catch (const Error& error) {
-        return Refuse(block, error.what(), error.hint());
+    const bool examines_head = position_.offset == 0 && format != InputFormat::kBytes;
+    if (examines_head) feed_.Append(block, std::max(Appetite(block, 0, RecordLimit(limits_.records)), kSignatureSize));
+    try {
+      if (examines_head) ExamineHead(block.text.view(), format);
+      if (!format) {
+        throw Error(Fault::kBadFile, "its name does not tell its format",
+                    "set format (--from for convert) to csv, jsonl, json, text or bytes");
       }
+    } catch (const Error& error) {
+      block.failure.emplace(Fault::kBadFile, fmt::format("cannot read {}: {}", file_->name, error.what()),
+                            error.hint());
+      block.last = true;
+      return false;
     }
+    file_->format = *format;
     if (!file_->charset.empty()) feed_.DecodeFrom(file_->charset, block);
+    if (block.text.size() > limits_.bytes) feed_.Finish(block, 0);  // The head is more than a block may hold.
     splitter_ = MakeSplitter(*format, options_, saved["splitter"]);
     return true;
   }
 
-  bool Refuse(Block& block, std::string_view reason, std::string hint) const {
-    block.failure.emplace(Fault::kBadFile, fmt::format("cannot read {}: {}", file_->name, reason), std::move(hint));
-    block.last = true;
-    return false;
+  void ExamineHead(std::string_view bytes, std::optional<InputFormat> format) {
+    const std::string_view head = bytes.substr(0, kSignatureSize);
+    if (options_.rules.find_layout) CheckSignature(head, format, options_);
+    file_->charset = CharsetOfFile(head, options_.charset);
+    if (!file_->charset.empty() && ResemblesUtf8(bytes)) {
+      LogWarning("{}: it looks like UTF-8, but is read as {}; leave charset out if letters come out garbled",
+                 file_->name, file_->charset);
+    }
   }
 
   Value Context() const {

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 #include <gmock/gmock.h>
+#include <unicode/ucnv.h>
 
 #include <random>
 
+#include "format/charset.h"
 #include "format/testing/read_all.h"
 
 namespace millrace {
@@ -34,6 +36,7 @@ TEST(Reader, CutsLinesAndChunks) {
       {"text", "a\r\r\n\n\rb\r", "\"a\"\n\"\"\n\"\"\n\"\"\n\"b\""},
       {"text", "\xEF\xBB\xBF", ""},
       {"text", "\xEF\xBB\xBF \"a\" \n", R"(" \"a\" ")"},
+      {"jsonl", "1\n\xEF\xBB\xBF[2]\n\xEF\xBB\xBF\n", "1\n[2]"},
       {"jsonl", "1\n\n \t\r\n[2]", "1\n[2]"},
       {"{format: text, max_record: 4}", "1234\n12345678901\r\nend",
        "\"1234\"\n!the line is longer than 4 B; raise max_record to read it\n\"end\""},
@@ -63,6 +66,32 @@ TEST(Reader, DecodesCharsets) {
        "UTF-16BE)"},
   };
   for (const Case& test : cases) Check(test);
+}
+
+std::string Recode(std::string_view text, const char* from, const char* to) {
+  std::string out(text.size() * 8, '\0');
+  UErrorCode status = U_ZERO_ERROR;
+  out.resize(ucnv_convert(to, from, out.data(), static_cast<int32_t>(out.size()), text.data(),
+                          static_cast<int32_t>(text.size()), &status));
+  return out;
+}
+
+TEST(Reader, ReadsEveryCharsetAsIcuDoesInOneGo) {
+  for (int32_t i = 0; i < ucnv_countAvailable(); ++i) {
+    const char* charset = ucnv_getAvailableName(i);
+    if (!IsKnownCharset(charset)) continue;
+    std::string text;
+    for (const std::string_view piece : {"x", "é", "\r\n", "Ж", "表", "\n", "가", "ก", "🌾", "\n\n", "क", "z", "表"}) {
+      if (Recode(Recode(piece, "UTF-8", charset), charset, "UTF-8") == piece) text += piece;
+    }
+    const std::string bytes = Recode(text, "UTF-8", charset);
+    const std::string expected = ReadAll(text, {.format = InputFormat::kText}).Show();
+    for (size_t size = 1; size <= 6; ++size) {
+      const ReadPlan plan{.limits = {.bytes = size}, .read_size = size, .restart = size % 2 == 1};
+      EXPECT_EQ(ReadAll(bytes, {.format = InputFormat::kText, .charset = charset}, plan).Show(), expected)
+          << charset << ", " << size << " bytes at a time";
+    }
+  }
 }
 
 TEST(Reader, RejectsInvalidBytesWithTheirPlaceInTheSource) {
@@ -151,6 +180,7 @@ TEST(Reader, TakesTheFormatFromTheName) {
 
 TEST(ReadSpec, ExplainsMistakes) {
   const std::string_view cases[][2] = {
+      {"{charset: UTF-7}", "there is no charset"},
       {"{charset: klingon}", "there is no charset \"klingon\""},
       {"{types: {a: integr}}", "integer"},
       {"{header: false, types: {a: integer}}", "give its index"},

@@ -39,10 +39,11 @@ void EncodeBytes(const Batch& batch, Encoded& out) {
 }  // namespace
 
 std::optional<OutputFormat> OutputFormatNamed(std::string_view name) {
-  if (name == "jsonl") return OutputFormat::kJsonLines;
-  if (name == "csv" || name == "tsv") return OutputFormat::kCsv;
-  if (name == "text") return OutputFormat::kText;
-  if (name == "bytes") return OutputFormat::kBytes;
+  const std::string word = AsciiLower(name);
+  if (word == "jsonl" || word == "ndjson") return OutputFormat::kJsonLines;
+  if (word == "csv" || word == "tsv") return OutputFormat::kCsv;
+  if (word == "text") return OutputFormat::kText;
+  if (word == "bytes") return OutputFormat::kBytes;
   return std::nullopt;
 }
 
@@ -50,7 +51,7 @@ std::optional<OutputFormat> OutputFormatOfPath(std::string_view path) {
   const size_t dot = path.rfind('.');
   if (dot == std::string_view::npos) return std::nullopt;
   const std::string extension = AsciiLower(path.substr(dot + 1));
-  if (extension == "ndjson" || extension == "json") return OutputFormat::kJsonLines;
+  if (extension == "json") return OutputFormat::kJsonLines;
   if (extension == "txt" || extension == "log") return OutputFormat::kText;
   if (extension == "bin") return OutputFormat::kBytes;
   return OutputFormatNamed(extension);

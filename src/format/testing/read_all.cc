@@ -78,7 +78,7 @@ ReadResult ReadAll(std::string_view bytes, const ReadOptions& options, const Rea
     for (const RowError& error : bad) result.records[first + error.row] = "!" + error.reason;
     for (Row row = 0; row < block.records.size(); ++row) result.sources.push_back(block.Describe(row));
     result.end = block.end;
-  } while (!block.last);
+  } while (!block.last && result.records.size() <= bytes.size());  // Or else it goes in circles.
   if (block.failure) result.records.push_back("!!" + block.failure->Describe());
   return result;
 }

@@ -18,10 +18,9 @@ std::string CharsetOf(std::string_view content_type) {
 }
 
 std::string DecodeText(std::string_view bytes, const std::string& charset) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (!charset.empty() && !IsKnownCharset(charset))
     throw Error(Fault::kBadRecord, "unknown charset " + Quoted(charset));
-  const std::string actual = CharsetOfFile(bytes.substr(0, kLongestByteOrderMark), charset);
+  const std::string actual = CharsetOfFile(bytes, charset);
   Buffer text;
   if (Buffer widths; !actual.empty()) {
     Transcoder(actual).Decode(bytes, /*at_end=*/true, text, widths);
@@ -31,7 +30,7 @@ std::string DecodeText(std::string_view bytes, const std::string& charset) {
     throw Error(Fault::kBadRecord, fmt::format("the text is not valid {}", actual.empty() ? "UTF-8" : actual),
                 "name its charset in the content type");
   }
-  return std::string(bytes.substr(bytes.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
+  return std::string(WithoutByteOrderMark(bytes));
 }
 
 std::string EncodeText(std::string_view text, const std::string& charset) {
