@@ -6,6 +6,22 @@
 #include "format/scan.h"
 
 namespace millrace {
+namespace {
+
+// In pieces of a fixed size, which the compiler turns into vector code.
+uint64_t SumOfBytes(std::string_view bytes) {
+  constexpr size_t kPiece = 128;
+  uint64_t sum = 0;
+  for (; bytes.size() >= kPiece; bytes.remove_prefix(kPiece)) {
+    uint16_t piece = 0;
+    for (size_t i = 0; i < kPiece; ++i) piece += static_cast<uint8_t>(bytes[i]);
+    sum += piece;
+  }
+  for (const char byte : bytes) sum += static_cast<uint8_t>(byte);
+  return sum;
+}
+
+}  // namespace
 
 std::string_view Block::source() const {
   return (encoded.empty() ? text : encoded).view().substr(0, end.offset - start.offset);
@@ -60,7 +76,7 @@ Block::Mark Block::Advance(Mark mark, size_t from, size_t to) const {
   if (widths.empty()) {
     mark.offset += to - from;
   } else {
-    for (const char width : widths.view().substr(from, to - from)) mark.offset += static_cast<uint8_t>(width);
+    mark.offset += SumOfBytes(widths.view().substr(from, to - from));
   }
   if (file->format != InputFormat::kBytes) {
     mark.line +=

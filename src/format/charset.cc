@@ -93,6 +93,22 @@ size_t AppendAscii(std::span<const char16_t> units, const int32_t* starts, Buffe
   char* const bytes = text.Room(units.size());
   char* const sizes = widths.Room(units.size());
   size_t count = 0;
+  // Whole pieces first, in a form that the compiler turns into vector code.
+  constexpr size_t kPiece = 16;
+  for (; count + kPiece <= units.size(); count += kPiece) {
+    char piece_bytes[kPiece];
+    char piece_sizes[kPiece];
+    uint32_t excess = 0;
+    for (size_t i = 0; i < kPiece; ++i) {
+      const auto width = static_cast<uint32_t>(starts[count + i + 1] - starts[count + i]);
+      excess |= units[count + i] >> 7 | width >> 8;
+      piece_bytes[i] = static_cast<char>(units[count + i]);
+      piece_sizes[i] = static_cast<char>(width);
+    }
+    if (excess != 0) break;
+    std::memcpy(bytes + count, piece_bytes, kPiece);
+    std::memcpy(sizes + count, piece_sizes, kPiece);
+  }
   for (; count < units.size() && units[count] < 0x80; ++count) {
     const auto width = static_cast<uint32_t>(starts[count + 1] - starts[count]);
     if (width > UINT8_MAX) break;

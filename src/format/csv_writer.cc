@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "data/json_scan.h"
+#include "format/scan.h"
 
 namespace millrace {
 namespace {
@@ -35,6 +36,17 @@ class RowWriter {
     out_.Resize(out_.size() - 1);
     if (cells.size() == 1) QuoteIfBlank(start);
     out_.Append('\n');
+  }
+
+  // For the usual row, whose cells are short and need no quotes. Writes nothing of any other.
+  bool WriteIfPlain(std::span<const Cell* const> table, Row row) {
+    if (options_.escape_formulas) return false;
+    char* const start = out_.Room(table.size() * (kShortCell + 1));
+    char* const end = CopyPlainCells(table, row, options_.delimiter, start);
+    if (end == nullptr) return false;
+    end[-1] = '\n';
+    out_.Extend(end - start);
+    return true;
   }
 
  private:
@@ -85,6 +97,17 @@ class Arranger {
     for (size_t place = 0; place < columns.size(); ++place) places_by_name_.emplace(columns[place], place);
     if (batch.shape() != Batch::Shape::kObject) return;
     for (const Batch::Column& column : batch.columns()) places_.push_back(PlaceOf(column.name));
+  }
+
+  // The batch's own columns, if they are the file's and there are several.
+  std::vector<const Cell*> AsTable() const {
+    if (places_.size() != columns_.size() || places_.size() < 2) return {};
+    std::vector<const Cell*> table(places_.size());
+    for (size_t index = 0; index < places_.size(); ++index) {
+      if (places_[index] == kNowhere) return {};
+      table[places_[index]] = batch_.columns()[index].cells;
+    }
+    return table;
   }
 
   // Fills `cells`. Returns why the record does not fit, or nothing.
@@ -165,8 +188,13 @@ void EncodeCsv(const Batch& batch, const std::vector<std::string>& columns, cons
                std::vector<RowError>& refused) {
   const Arranger arranger(batch, columns);
   RowWriter writer(options, batch.arena(), out.bytes);
+  const std::vector<const Cell*> table = arranger.AsTable();
   std::vector<Cell> cells;
   for (const Row row : batch.selection()) {
+    if (!table.empty() && writer.WriteIfPlain(table, row)) {
+      out.EndRecord();
+      continue;
+    }
     std::string misfit = arranger.Arrange(row, cells);
     if (misfit.empty()) {
       writer.Write(cells);

@@ -25,10 +25,58 @@ bool TakeSign(std::string_view& rest, char sign) {
   return true;
 }
 
+// Most programs write canonical JSON, which need only be checked and can stay where it is. These two return the end of
+// the value at `at`, or null if it is not canonical or they are not sure. They read up to a word past `end`.
+
+const char* SkipCanonicalString(const char* at, const char* end) {
+  constexpr std::string_view kShortEscapes = "\"\\nrtbf";
+  for (++at; at < end;) {
+    const uint64_t marks = BytesThatNeedJsonEscape(LoadWord(at));
+    at += std::countr_zero(marks) / 8;
+    if (marks == 0) continue;
+    if (*at == '"') return at + 1;
+    if (*at != '\\' || kShortEscapes.find(at[1]) == std::string_view::npos) break;
+    at += 2;
+  }
+  return nullptr;
+}
+
+const char* SkipCanonical(const char* at, const char* end, size_t depth) {
+  constexpr size_t kDeepest = 32;
+  if (at >= end || depth == kDeepest) return nullptr;
+  if (*at == '"') return SkipCanonicalString(at, end);
+  if (*at <= '9') return SkipJsonNumber(at, end);
+  if (*at != '{' && *at != '[') {
+    for (const std::string_view word : {"true", "false", "null"}) {
+      if (std::string_view(at, end).starts_with(word)) return at + word.size();
+    }
+    return nullptr;
+  }
+  const char closer = *at == '{' ? '}' : ']';
+  if (at[1] == closer) return at + 2;
+  do {
+    if (closer == '}') {
+      at = at[1] == '"' ? SkipCanonicalString(at + 1, end) : nullptr;
+      if (at == nullptr || *at != ':') return nullptr;
+    }
+    at = SkipCanonical(at + 1, end, depth + 1);
+    if (at == nullptr) return nullptr;
+  } while (*at == ',');
+  return *at == closer ? at + 1 : nullptr;
+}
+
 }  // namespace
 
 Cell TakeJsonMember(std::string_view& rest, Arena& arena) {
   SkipSpace(rest);
+  if (rest.starts_with('{') || rest.starts_with('[')) {
+    const char* end = SkipCanonical(rest.data(), rest.data() + rest.size(), 0);
+    if (end != nullptr && end <= rest.data() + rest.size()) {
+      const Cell cell = Cell::Of(Kind::kJson, {rest.data(), end});
+      rest.remove_prefix(cell.size);
+      return cell;
+    }
+  }
   const bool has_closer = rest.starts_with('"') || rest.starts_with('{') || rest.starts_with('[');
   const size_t length = has_closer ? JsonEndFinder().Find(rest, kMaxNesting - 1) : rest.find_first_of(",}");
   if (length == JsonEndFinder::kUnfinished || length > rest.size()) return Cell::Absent();
@@ -67,7 +115,8 @@ KeyGraph::Key* KeyGraph::KeyNamed(std::string_view name) {
   if (const auto found = by_name_.find(name); found != by_name_.end()) return found->second;
   if (by_name_.size() == max_keys_) return nullptr;
   Cell* cells = arena_.AllocateArray<Cell>(rows_);
-  std::fill_n(cells, rows_, Cell::Absent());
+  const Cell absent = Cell::Absent();
+  for (size_t row = 0; row < rows_; ++row) std::memcpy(&cells[row], &absent, sizeof absent);  // One store, not three.
   return by_name_[name] = &keys_.emplace_back(Key{name, cells});
 }
 

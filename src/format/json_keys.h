@@ -57,8 +57,8 @@ class KeyGraph {
   std::unordered_map<std::string_view, Key*> by_name_;
 };
 
-// Reads the value that `rest` of a record starts with, after any white space, and removes it from `rest`. Absent if
-// it is not valid. This takes any member of a record, and leaves the common kinds to faster code.
+// Reads the value that the padded `rest` of a record starts with, after any white space, and removes it from `rest`.
+// Absent if it is not valid. This takes any member of a record, and leaves the common kinds to faster code.
 Cell TakeJsonMember(std::string_view& rest, Arena& arena);
 
 }  // namespace millrace

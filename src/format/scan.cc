@@ -154,6 +154,22 @@ void CutRowsKernel(const Block& block, std::span<const Row> rows, const CsvDiale
   }
 }
 
+char* CopyPlainCellsKernel(std::span<const Cell* const> columns, Row row, char delimiter, char* out) {
+  static_assert(kShortCell == kStride);
+  for (const Cell* cells : columns) {
+    const Cell cell = cells[row];
+    const size_t size = cell.is_null() ? 0 : cell.size;
+    const uint64_t special =
+        Find(delimiter, cell.data) | Find('"', cell.data) | Find('\n', cell.data) | Find('\r', cell.data);
+    if (HWY_UNLIKELY(size > kShortCell || cell.kind == Kind::kBytes || (special & FirstBits(size)) != 0))
+      return nullptr;
+    std::memcpy(out, cell.data, kShortCell);
+    out += size;
+    *out++ = delimiter;
+  }
+  return out;
+}
+
 }  // namespace millrace::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -164,6 +180,7 @@ HWY_EXPORT(CountLineEndsKernel);
 HWY_EXPORT(FindLineEndsKernel);
 HWY_EXPORT(FindRowEndsKernel);
 HWY_EXPORT(CutRowsKernel);
+HWY_EXPORT(CopyPlainCellsKernel);
 
 namespace {
 
@@ -195,6 +212,10 @@ void CutRows(const Block& block, std::span<const Row> rows, const CsvDialect& di
   } else {
     left.irregular.assign(rows.begin(), rows.end());
   }
+}
+
+char* CopyPlainCells(std::span<const Cell* const> columns, Row row, char delimiter, char* out) {
+  return HWY_DYNAMIC_DISPATCH(CopyPlainCellsKernel)(columns, row, delimiter, out);
 }
 
 }  // namespace millrace

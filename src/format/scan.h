@@ -1,6 +1,6 @@
 #pragma once
 
-// The vector loops that find line ends and cells. All text here must be padded.
+// The vector loops that find line ends and cells, and copy cells. All text here must be padded.
 //
 // For CSV they assume that a quote opens a cell, closes it or is doubled inside it. A row that breaks this is left to
 // ScanRow, which defines the right answer for every row.
@@ -43,5 +43,10 @@ struct UncutRows {
 // Cuts each of `rows` into one text cell for each column.
 void CutRows(const Block& block, std::span<const Row> rows, const CsvDialect& dialect, std::span<Cell* const> columns,
              UncutRows& left);
+
+// Copies the cells of a row, each followed by the delimiter, and returns the end. Null if one needs quotes, holds bytes
+// or is longer than kShortCell.
+inline constexpr size_t kShortCell = 64;
+char* CopyPlainCells(std::span<const Cell* const> columns, Row row, char delimiter, char* out);
 
 }  // namespace millrace
