@@ -31,7 +31,8 @@ class StoreOnDisk final : public StateStore {
 
   std::string Token() override { return store_->Token(); }
   Value Slot(const std::string& name) override { return store_->Slot(name); }
-  int64_t LastFileId() override { return store_->LastFileId(); }
+  int64_t NewFileId() override { return store_->NewFileId(); }
+  Commit Snapshot() override { return store_->Snapshot(); }
   std::vector<LedgerEntry> Unsettled() override { return store_->Unsettled(); }
   std::vector<Notice> Notices() override { return store_->Notices(); }
   void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) override { store_->ForEachFile(visit); }

@@ -158,8 +158,8 @@ def test_a_second_process_is_locked_out_but_status_works(work):
 
 
 @pytest.mark.parametrize("damage, message", [
-    ("PRAGMA user_version = 99", "format version 99"),
-    ("UPDATE files SET detail = replace(detail, '\"offset\":5', '\"offset\":3')", "damaged"),
+    ("UPDATE millrace_format SET version = 99", "format version 99"),
+    ("UPDATE millrace_files SET detail = replace(detail, '\"offset\":5', '\"offset\":3')", "damaged"),
 ])
 def test_state_that_cannot_be_trusted_is_refused(work, damage, message):
     work.write("in/a.csv", "id\n1\n")

@@ -20,6 +20,18 @@ bool TryAccess(std::string_view role, const Location& location, Access access) {
   return works;
 }
 
+bool TryTarget(const TargetPlan& target) {
+  std::string verdict = "ok";
+  try {
+    target.probe();
+  } catch (const Error& error) {
+    verdict = "FAILED: " + error.Describe();
+  }
+  fmt::print("{}\n",
+             Printable(MaskSecrets(fmt::format("sink {}: write to {}: {}", target.server, target.name, verdict))));
+  return verdict == "ok";
+}
+
 bool TryAllAccess(const Flow& flow) {
   const std::vector<Location>& folders = flow.source.folders;
   bool works = TryAccess("source", folders.at(0), {.read = true, .write = flow.source.changes_source});
@@ -28,7 +40,9 @@ bool TryAllAccess(const Flow& flow) {
   };
   try_writing("move to", std::span(folders).subspan(1));
   for (const Node& node : flow.nodes) {
-    if (const auto* sink = std::get_if<SinkPlan>(&node.plan)) try_writing("sink", sink->folders);
+    const auto* sink = std::get_if<SinkPlan>(&node.plan);
+    if (sink != nullptr) try_writing("sink", sink->folders);
+    if (sink != nullptr && sink->target) works = TryTarget(*sink->target) && works;
   }
   try_writing("rejects", flow.reject_folders);
   return works;

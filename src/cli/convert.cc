@@ -179,7 +179,7 @@ class Conversion {
 
     if (!saved.is_null())
       LogWarning("starting again: the input, the output or the options differ from the interrupted run");
-    if (!saved.is_null() || store->LastFileId() > 0) {
+    if (!saved.is_null() || store->NewFileId() > 1) {
       store.reset();
       std::filesystem::remove_all(folder);
       store = OpenSqliteStore(folder, kFlowName);

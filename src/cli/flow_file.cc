@@ -11,7 +11,6 @@
 #include "storage/local.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
-#include "storage/uri.h"
 
 namespace millrace {
 namespace {
@@ -42,11 +41,6 @@ FlowFile::FlowFile(const std::string& path, const Stop& stop)
   flow_ = IsXmlConfig(file) ? LoadWso2Endpoint(file, locator_, stop, problems)
                             : LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_);
   problems.ThrowIfAny();
-}
-
-std::string FlowFile::StateFolder(const std::string& given) const {
-  if (IsUri(given)) throw Error(Fault::kUsage, "--state takes a local folder");
-  return given.empty() ? JoinPath(folder_, ".millrace") : Absolute(given);
 }
 
 }  // namespace millrace

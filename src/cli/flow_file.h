@@ -17,9 +17,7 @@ class FlowFile {
 
   const Flow& flow() const { return flow_; }
   const std::vector<FlowTest>& tests() const { return tests_; }
-
-  // The one that --state gives, or else .millrace beside the file.
-  std::string StateFolder(const std::string& given) const;
+  const std::string& folder() const { return folder_; }
 
  private:
   std::string folder_;

@@ -68,7 +68,9 @@ class CommandLine {
   }
 
   void AddState(CLI::App& command) {
-    command.add_option("--state", run_.state, "The state's folder. By default .millrace, beside the flow.");
+    command.add_option(
+        "--state", run_.state,
+        "The state's folder, by default .millrace beside the flow; or the postgresql:// URL of a cluster's.");
   }
 
   void AddRun() {

@@ -1,14 +1,14 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <unordered_set>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/flow_file.h"
+#include "cli/flow_state.h"
 #include "engine/run.h"
-#include "state/sqlite_store.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -17,7 +17,18 @@ namespace {
 struct Overview {
   std::vector<LedgerEntry> files;
   std::map<std::string, Notice> notices;
+  std::vector<LaneStatus> lanes;  // In a cluster.
 };
+
+std::string_view ConditionOf(const LaneStatus& lane) { return lane.live ? "live" : lane.has_work ? "lost" : "left"; }
+
+// The file that it has part-way, if any.
+std::string FileOf(const LaneStatus& lane, const Overview& overview) {
+  const auto file = std::ranges::find_if(overview.files, [&](const LedgerEntry& entry) {
+    return entry.lane == lane.number && entry.status == FileStatus::kRunning;
+  });
+  return file == overview.files.end() ? "" : AsUtf8(file->name);
+}
 
 Overview Survey(const Flow& flow, StateStore* store) {
   Overview overview;
@@ -59,6 +70,7 @@ Value ToJson(const LedgerEntry& file, std::string_view status) {
                                {"size", file.stat.size},
                                {"offset", file.position.offset},
                                {"resumed_from_byte", file.resumed_from_byte}});
+  if (file.lane != 0) entry.Set("lane", file.lane);
   if (totals.withdrawn > 0) entry.Set("withdrawn", totals.withdrawn);
   if (totals.rejected_results > 0) entry.Set("rejected_results", totals.rejected_results);
   if (!file.error.empty()) entry.Set("error", file.error);
@@ -76,7 +88,18 @@ void PrintJson(const Overview& overview) {
     entry.Set("why", AsUtf8(notice.why));
     (notice.ignored ? ignored : files).Append(std::move(entry));
   }
-  fmt::print("{}\n", Value::Object({{"files", std::move(files)}, {"ignored", std::move(ignored)}}).ToJson());
+  Value status = Value::Object({{"files", std::move(files)}, {"ignored", std::move(ignored)}});
+  Value nodes;
+  for (const LaneStatus& lane : overview.lanes) {
+    const std::string file = FileOf(lane, overview);
+    nodes.Append(Value::Object({{"node", AsUtf8(lane.node)},
+                                {"status", ConditionOf(lane)},
+                                {"lane", lane.number},
+                                {"epoch", lane.epoch},
+                                {"file", file.empty() ? Value() : Value(file)}}));
+  }
+  if (!nodes.is_null()) status.Set("nodes", std::move(nodes));
+  fmt::print("{}\n", status.ToJson());
 }
 
 std::string Remark(const LedgerEntry& file) {
@@ -103,13 +126,23 @@ void PrintTable(const Overview& overview) {
   for (const auto& [name, notice] : overview.notices) {
     row(notice.ignored ? "ignored" : "waiting", "", "", "", "", name, notice.why);
   }
+  constexpr std::string_view kLaneRow = "{:<10}{:>6}{:>8}  {:<30}  {}\n";
+  if (overview.lanes.empty()) return;
+  fmt::print("\n");
+  fmt::print(kLaneRow, "STATUS", "LANE", "EPOCH", "NODE", "FILE");
+  for (const LaneStatus& lane : overview.lanes) {
+    fmt::print(kLaneRow, ConditionOf(lane), lane.number, lane.epoch, Printable(lane.node),
+               Printable(FileOf(lane, overview)));
+  }
 }
 
 }  // namespace
 
 ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop) {
   const FlowFile file(flow_path, stop);
-  const Overview overview = Survey(file.flow(), ViewSqliteStore(file.StateFolder(state), file.flow().name).get());
+  const FlowState place(file, state, stop);
+  Overview overview = Survey(file.flow(), place.View().get());
+  if (place.cluster() != nullptr) overview.lanes = place.cluster()->Lanes();
   (json ? PrintJson : PrintTable)(overview);
   return kAllWell;
 }
@@ -118,7 +151,7 @@ ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state,
                          const Stop& stop) {
   const FlowFile loaded(flow_path, stop);
   const Flow& flow = loaded.flow();
-  const std::unique_ptr<StateStore> store = OpenSqliteStore(loaded.StateFolder(state), flow.name);
+  const std::unique_ptr<StateStore> store = FlowState(loaded, state, stop).Open();
   // The name as `status` shows it, or the file's path as the shell completes it.
   const std::string folder = flow.source.folders.at(0).Uri();
   const std::string path = file.starts_with(folder) ? file : Absolute(file);

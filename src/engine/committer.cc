@@ -25,13 +25,14 @@ std::string Summary(const LedgerEntry& file) {
 }  // namespace
 
 void Committer::Recover() {
-  const bool mid_file = std::ranges::any_of(run_.store.Unsettled(), [](const LedgerEntry& file) {
+  const bool mid_file = std::ranges::any_of(run_.store->Unsettled(), [](const LedgerEntry& file) {
     return file.status == FileStatus::kRunning && file.whereabouts == Whereabouts::kInSource;
   });
-  const std::string token = run_.store.Token();
+  const std::string token = run_.store->Token();
   for (const auto& [slot, output] : graph_.outputs()) {
-    receipts_.push_back(run_.store.Slot(slot));
-    output->Recover({receipts_.back(), mid_file, run_.options.spool, Hex(Checksum(token + slot))});
+    receipts_.push_back(run_.store->Slot(slot));
+    output->Recover(
+        {receipts_.back(), mid_file, run_.options.spool, Hex(Checksum(token + slot)), &run_.stop, run_.store->lane()});
   }
   // Before an output is written to, the state must know where it stood.
   Job opening{.staged = StageAll(false)};
@@ -78,7 +79,9 @@ void Committer::Submit(std::vector<std::shared_ptr<OpenFile>> finished, Commit c
   std::unique_lock lock(mutex_);
   Await(lock, [&] { return !job_; });
   job_ = {std::move(finished), std::move(commit), StageAll(closing)};
+  decided_ = false;
   changed_.notify_all();
+  if (authority_.has_destinations()) Await(lock, [&] { return decided_; });
 }
 
 std::vector<std::unique_ptr<Staged>> Committer::StageAll(bool closing) {
@@ -96,8 +99,16 @@ void Committer::Perform(Job& job) {
   }
   for (const auto& file : job.finished) job.commit.files.push_back(file->entry);
 
-  if (!job.commit.empty()) run_.store.Apply(job.commit);
-  if (!job.commit.files.empty()) ++run_.commits_of_files;
+  const bool has_files = !job.commit.files.empty();
+  // An idle node, too, must find out that it has lost its lane.
+  if (Lane* lane = run_.store->lane(); lane != nullptr && job.commit.empty()) lane->Check();
+  authority_.Decide(std::move(job.commit));
+  if (has_files) ++run_.commits_of_files;
+  {
+    const std::lock_guard lock(mutex_);
+    decided_ = true;
+    changed_.notify_all();
+  }
 
   for (const auto& staged : job.staged) {
     if (staged) staged->Publish();

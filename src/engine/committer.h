@@ -13,18 +13,19 @@
 
 namespace millrace {
 
-// The flow's one commit authority. It works on a thread of its own, on one commit at a time, while the workers go on:
+// Makes commits. It works on a thread of its own, on one commit at a time, while the workers go on:
 //
 //   1. Every output makes what it has staged durable, and gives a receipt.
-//   2. The receipts, the positions and the steps' changes are stored in one transaction. This is the commit point.
+//   2. The receipts, the positions and the steps' changes are stored in one transaction of the authority. This is the
+//   commit point.
 //   3. The outputs publish.
 //   4. Finished files are put away.
 //
 // A crash before 2 leaves output that recovery drops. After 2, recovery repeats 3 and 4 from what was stored.
 class Committer {
  public:
-  Committer(Run& run, Graph& graph, const Conveyor& conveyor, Custody& custody)
-      : run_(run), graph_(graph), conveyor_(conveyor), custody_(custody) {}
+  Committer(Run& run, Graph& graph, Authority& authority, const Conveyor& conveyor, Custody& custody)
+      : run_(run), graph_(graph), authority_(authority), conveyor_(conveyor), custody_(custody) {}
 
   // Brings every output back to the last commit. Comes before all else.
   void Recover();
@@ -41,7 +42,8 @@ class Committer {
   bool busy() const { return due_ > 0; }
   void AwaitIdle();
 
-  // For delivery, at a barrier: waits for the previous commit, stages every output, and starts the next.
+  // For delivery, at a barrier: waits for the previous commit, stages every output, and starts the next. With a
+  // destination, which has one transaction at a time, it also waits for step 2.
   void Submit(std::vector<std::shared_ptr<OpenFile>> finished, Commit commit, bool closing);
 
  private:
@@ -60,6 +62,7 @@ class Committer {
 
   Run& run_;
   Graph& graph_;
+  Authority& authority_;
   const Conveyor& conveyor_;
   Custody& custody_;
   std::vector<Value> receipts_;  // As stored, by output.
@@ -67,6 +70,7 @@ class Committer {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::optional<Job> job_;
+  bool decided_ = false;  // The last job has passed step 2.
   bool retired_ = false;
   std::atomic<int> due_ = 0;
 };

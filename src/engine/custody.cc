@@ -12,25 +12,34 @@ bool IsAnotherFile(const FileStat& a, const FileStat& b) {
   return !a.identity.empty() && !b.identity.empty() && a.identity != b.identity;
 }
 
+// The lane keeps its claims: after an error, only recovery can tell which files have commits.
 Custody::~Custody() {
-  for (const std::string& name : Names()) Release(name);
+  for (const std::string& name : Names()) ReleaseInSource(name);
 }
 
 std::optional<std::string> Custody::Claim(const std::string& name) {
+  Lane* lane = run_.store->lane();
+  if (lane != nullptr && !lane->Claim(name)) return std::string(kOnAnotherNode);
   std::optional<std::string> refusal = source_.Claim(name);
+  if (lane != nullptr && refusal) lane->Release(name);
   const std::lock_guard lock(mutex_);
   if (!refusal) names_.insert(name);
   return refusal;
 }
 
 void Custody::Release(const std::string& name) {
+  ReleaseInSource(name);
+  if (Lane* lane = run_.store->lane()) lane->Release(name);
+  const std::lock_guard lock(mutex_);
+  names_.erase(name);
+}
+
+void Custody::ReleaseInSource(const std::string& name) {
   try {
     source_.Release(name);
   } catch (const Error& error) {
     LogWarning("cannot release {}: {}", name, error.Describe());
   }
-  const std::lock_guard lock(mutex_);
-  names_.erase(name);
 }
 
 std::unordered_set<std::string> Custody::Names() {
@@ -68,7 +77,7 @@ void Custody::PutAwayFinished() {
   if (!commit.empty()) {
     // If the ledger said "gone" and a power loss undid the move, the file would be read as a new one.
     source_.Sync();
-    run_.store.Apply(commit);
+    authority_.Apply(commit);
     for (const LedgerEntry& file : commit.files) Release(file.name);
   }
   lock.lock();
@@ -82,9 +91,9 @@ void Custody::PutAway(LedgerEntry& file, bool is_first_try) {
   if (!now || IsAnotherFile(*now, file.stat)) {
     source_.NoteGone(FactsOf(file, location), failed);
     file.whereabouts = Whereabouts::kGone;
-    rescan_ = rescan_ || now.has_value();
+    if (now) run_.rescan = true;
   } else if (*now != file.stat) {
-    rescan_ = true;
+    run_.rescan = true;
   } else {
     const FileFacts facts = FactsOf(file, location);
     if (is_first_try && run_.flow.before_put_away) run_.flow.before_put_away(file, facts);

@@ -5,7 +5,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "engine/session.h"
+#include "engine/authority.h"
 
 namespace millrace {
 
@@ -13,7 +13,7 @@ namespace millrace {
 // What the ledger says of such a file may be out of date, so scans pass over it.
 class Custody {
  public:
-  Custody(Run& run, Source& source) : run_(run), source_(source) {}
+  Custody(Run& run, Source& source, Authority& authority) : run_(run), source_(source), authority_(authority) {}
   ~Custody();
 
   // These are thread-safe. Claim returns why the file cannot be had, if so.
@@ -23,9 +23,6 @@ class Custody {
 
   // Takes a claimed file whose last commit is durable, and which has `to_put_away` set.
   void Finished(LedgerEntry file);
-
-  // Whether a file was found changed when it was to be put away, since the last call.
-  bool TakeRescanRequest() { return rescan_.exchange(false); }
 
   // For the commit thread: moves or deletes the finished files as a group. One that fails is tried again later.
   void PutAwayFinished();
@@ -37,15 +34,18 @@ class Custody {
     Instant due;
   };
 
+  void ReleaseInSource(const std::string& name);
   void PutAway(LedgerEntry& file, bool is_first_try);
 
   Run& run_;
   Source& source_;
+  Authority& authority_;
   std::mutex mutex_;
   std::unordered_set<std::string> names_;
   std::vector<Pending> pending_;
-  std::atomic<bool> rescan_ = false;
 };
+
+inline constexpr std::string_view kOnAnotherNode = "another node has it";
 
 FileFacts FactsOf(const LedgerEntry& file, const Location& location);
 

@@ -46,6 +46,7 @@ Progress Delivery::progress() {
 void Delivery::Begin(const std::shared_ptr<OpenFile>& file) {
   file_ = file;
   tally_.Restore(file->entry.held);
+  authority_.BeginFile();
   for (const Graph::NamedOutput& named : graph_.outputs()) named.output->BeginFile(file->scope);
   const std::lock_guard lock(progress_mutex_);
   progress_ = {.file = file->entry.id, .name = file->entry.name, .size = file->entry.stat.size};
@@ -103,6 +104,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
     entry.read_signature = flow.read_signature;
   }
   if (failure && flow.whole_files) {
+    authority_.Withdraw();  // Before on_failure, whose rows may share the transaction.
     bool any_stands = false;
     for (const Node& node : flow.nodes) {
       const auto* sink = std::get_if<SinkPlan>(&node.plan);

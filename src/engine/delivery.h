@@ -14,7 +14,8 @@ namespace millrace {
 // file's ledger entry, and starts a commit at each barrier.
 class Delivery {
  public:
-  Delivery(Run& run, Graph& graph, Committer& committer) : run_(run), graph_(graph), committer_(committer) {}
+  Delivery(Run& run, Graph& graph, Authority& authority, Committer& committer)
+      : run_(run), graph_(graph), authority_(authority), committer_(committer) {}
 
   // `walker` is the calling worker's.
   void Deliver(Parcel& parcel, Walker& walker);
@@ -30,6 +31,7 @@ class Delivery {
 
   Run& run_;
   Graph& graph_;
+  Authority& authority_;
   Committer& committer_;
 
   std::shared_ptr<OpenFile> file_;

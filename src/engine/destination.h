@@ -1,6 +1,6 @@
 #pragma once
 
-// What a sink implements if it has transactions of its own, as a database does. See Transactions for the protocol.
+// What a sink implements if it has transactions of its own, as a database does. See Authority for the protocol.
 
 #include <cstdint>
 #include <memory>

@@ -19,6 +19,11 @@ std::unique_lock<std::mutex> LockEagerly(std::mutex& mutex) {
   return std::unique_lock(mutex);
 }
 
+bool WithdrawsByRollingBack(const Node& node) {
+  const auto* sink = std::get_if<SinkPlan>(&node.plan);
+  return sink != nullptr && sink->target && sink->withdraws;
+}
+
 }  // namespace
 
 class Feed::Reading final : public ByteSource {
@@ -57,13 +62,14 @@ class Feed::Reading final : public ByteSource {
   BlockReader reader_;
 };
 
-Feed::Feed(Run& run, const Pacing& pacing, Source& source, Conveyor& conveyor, Committer& committer, Custody& custody)
+Feed::Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, Committer& committer)
     : run_(run),
+      intake_(intake),
       conveyor_(conveyor),
       committer_(committer),
       limits_{run.flow.limits.bytes, *pacing.batch_records, pacing.batch_multiple},
       commit_every_(*pacing.commit_every),
-      intake_(run, source, custody) {}
+      only_between_files_(run.flow.whole_files && std::ranges::any_of(run.flow.nodes, WithdrawsByRollingBack)) {}
 
 Feed::~Feed() = default;
 
@@ -78,12 +84,10 @@ Parcel* Feed::Next() {
     parcel.Clear();
     parcel.closing = true;
   }
-  // A slow commit puts off the next one, unless every parcel is to have its own.
-  const bool is_time =
-      commit_every_ == Duration::zero() || (Now() - last_barrier_ >= commit_every_ && !committer_.busy());
-  parcel.barrier = !parcel.file || is_time || files_since_barrier_ >= kMostFilesInACommit;
+  parcel.barrier = IsBarrier(parcel);
   uncommitted_ = !parcel.barrier;
   closed_ = parcel.closing;
+  if (closed_) run_.closed = parcel.barrier;
   if (parcel.barrier) {
     committer_.ExpectBarrier();
     last_barrier_ = Now();
@@ -91,6 +95,13 @@ Parcel* Feed::Next() {
   }
   conveyor_.Send(parcel);
   return &parcel;
+}
+
+bool Feed::IsBarrier(const Parcel& parcel) const {
+  if (only_between_files_ && reading_) return false;  // Even a run that ends here: it leaves the file to the next.
+  if (!parcel.file || files_since_barrier_ >= kMostFilesInACommit || commit_every_ == Duration::zero()) return true;
+  // A slow commit puts off the next one. A file that has just ended must not have to wait for a long one.
+  return !committer_.busy() && (only_between_files_ || Now() - last_barrier_ >= commit_every_);
 }
 
 void Feed::RethrowError() const {

@@ -12,7 +12,7 @@ namespace millrace {
 // The start of the line: cuts one file after another into parcels, and decides which of them are barriers.
 class Feed {
  public:
-  Feed(Run& run, const Pacing& pacing, Source& source, Conveyor& conveyor, Committer& committer, Custody& custody);
+  Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, Committer& committer);
   ~Feed();
 
   // Any worker may call it. Null once the closing parcel has been sent.
@@ -24,18 +24,20 @@ class Feed {
  private:
   class Reading;
 
+  bool IsBarrier(const Parcel& parcel) const;
   void Fill(Parcel& parcel);
   bool OpenNextFile(Parcel& parcel);
   void Read(Parcel& parcel);
 
   Run& run_;
+  Intake& intake_;
   Conveyor& conveyor_;
   Committer& committer_;
   const BlockLimits limits_;
   const Duration commit_every_;
+  const bool only_between_files_;  // A destination must get each file in one transaction.
 
   std::mutex mutex_;
-  Intake intake_;
   std::unique_ptr<Reading> reading_;
   Instant last_barrier_ = Now();
   size_t files_since_barrier_ = 0;

@@ -12,7 +12,7 @@
 #include "engine/step.h"
 #include "format/read_options.h"
 #include "format/reader.h"
-#include "state/ledger.h"
+#include "state/cluster.h"
 
 namespace millrace {
 
@@ -51,6 +51,8 @@ struct Flow {
   Duration commit_every = std::chrono::seconds(1);
   BlockLimits limits;
   size_t most_workers = SIZE_MAX;  // Where a dialect promises that no more messages are worked on at once.
+  ClusterOptions cluster;
+  bool stands_by = false;  // If another process has its state folder, it waits to take over, and does not fail.
 
   // The log line for a finished file, if a dialect has its own.
   std::function<std::string(const LedgerEntry& file)> summary;

@@ -36,14 +36,14 @@ void Lower(std::optional<T>& least, const std::optional<T>& other) {
 
 }  // namespace
 
-Graph::Graph(const Flow& flow, StateStore& store)
+Graph::Graph(const Flow& flow, StateStore& store, Authority& authority)
     : flow_(flow), store_(store), parts_(flow.nodes.size()), rejects_(flow.rejects()) {
   MarkAsHook(flow.on_complete);
   MarkAsHook(flow.on_failure);
   for (NodeId id = 0; id < parts_.size(); ++id) {
     const Node& node = flow.nodes[id];
     if (const auto* sink = std::get_if<SinkPlan>(&node.plan)) {
-      parts_[id].sink = sink->make();
+      parts_[id].sink = sink->target ? authority.MakeSink(id) : sink->make();
       outputs_.push_back({"sink " + node.name, parts_[id].sink.get()});
     } else if (const auto& step = std::get<StepPlan>(node.plan); step.ordered) {
       parts_[id].step = step.make();

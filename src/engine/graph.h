@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/authority.h"
 #include "engine/flow.h"
 #include "engine/parcel.h"
 #include "state/store.h"
@@ -26,7 +27,7 @@ class Graph {
   };
 
   // Restores what the steps remember across files.
-  Graph(const Flow& flow, StateStore& store);
+  Graph(const Flow& flow, StateStore& store, Authority& authority);
 
   const Flow& flow() const { return flow_; }
   Part& part(NodeId node) { return parts_[node]; }

@@ -11,6 +11,8 @@ namespace {
 
 using State = Sighting::State;
 
+const std::string kBegunSlot = kSharedSlot + std::string("/begun");
+
 uint64_t Digest(const FileStat& stat) {
   return Checksum(
       fmt::format("{} {} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.identity, stat.version));
@@ -69,33 +71,37 @@ Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_
 
 void Intake::Start() {
   started_ = true;
-  token_ = run_.store.Token();
+  token_ = run_.store->Token();
   source_.Start(token_);
-  last_id_ = run_.store.LastFileId();
-  for (LedgerEntry& file : run_.store.Unsettled()) {
+  for (LedgerEntry& file : run_.store->Unsettled()) {
     if (file.status == FileStatus::kRunning) {
       unfinished_ = std::move(file);
     } else if (!custody_.Claim(file.name)) {
       custody_.Finished(std::move(file));
     }
   }
-  if (run_.store.Slot("begun").is_null())
-    SkipExisting(run_.flow.source.skip_existing ? source_.Scan() : std::vector<Sighting>());
+  if (run_.store->Slot(kBegunSlot).is_null()) Begin();
   must_scan_ = run_.options.once;
 }
 
-void Intake::SkipExisting(const std::vector<Sighting>& files) {
-  Commit commit{.slots = {{"begun", true}}};
-  for (const Sighting& file : files) {
+// On a flow's first run.
+void Intake::Begin() {
+  Lane* lane = run_.store->lane();
+  if (lane != nullptr) ClaimOrWait(*lane, kBegunSlot, run_.stop);
+  Commit commit{.slots = {{kBegunSlot, true}}};
+  const bool skips = run_.flow.source.skip_existing && run_.store->Slot(kBegunSlot).is_null();
+  for (const Sighting& file : skips ? source_.Scan() : std::vector<Sighting>()) {
     if (file.state == State::kIgnored) continue;
-    commit.files.push_back({.id = ++last_id_, .name = file.name, .status = FileStatus::kSkipped, .stat = file.stat});
+    commit.files.push_back(
+        {.id = run_.store->NewFileId(), .name = file.name, .status = FileStatus::kSkipped, .stat = file.stat});
   }
   if (!commit.files.empty()) LogInfo("skipping the {} files that are already there", commit.files.size());
-  run_.store.Apply(commit);
+  authority_.Apply(commit);
+  if (lane != nullptr) lane->Release(kBegunSlot);
 }
 
 bool Intake::IsThrough() {
-  must_scan_ = custody_.TakeRescanRequest() || must_scan_;
+  must_scan_ = run_.rescan.exchange(false) || must_scan_;
   return run_.options.once && !must_scan_ && !expecting_ && queue_.empty() && (!unfinished_ || !refused_.empty());
 }
 
@@ -155,14 +161,17 @@ void Intake::Scan() {
 bool Intake::IsSettled(const Sighting& file) {
   const auto known = settled_.find(file.name);
   return (known != settled_.end() && known->second == Digest(file.stat)) ||
-         Covers(run_.store.Latest(file.name), file.stat, run_.flow);
+         Covers(run_.store->Latest(file.name), file.stat, run_.flow);
 }
 
 void Intake::PublishNotices(std::map<std::string, Notice> notices) {
+  // In a cluster the queue is nobody's own, and status works it out from a listing.
+  if (run_.store->lane() != nullptr)
+    std::erase_if(notices, [](const auto& notice) { return notice.second.why == kQueued; });
   if (notices_ == notices) return;
   Commit commit{.notices = std::vector<Notice>()};
   for (const auto& [name, notice] : notices) commit.notices->push_back(notice);
-  if (notices_ || *commit.notices != run_.store.Notices()) run_.store.Apply(commit);
+  if (notices_ || *commit.notices != run_.store->Notices()) run_.store->Apply(commit);
   notices_ = std::move(notices);
 }
 
@@ -232,6 +241,7 @@ std::optional<Admission> Intake::Admit(const Sighting& file) {
       is_error = error.fault() == Fault::kDenied;
     }
   }
+  if (*refusal == kOnAnotherNode) return std::nullopt;
   run_.failed = run_.failed || is_error;
   if (std::exchange(refused_[file.name], *refusal) != *refusal) {
     Log(is_error ? LogLevel::kError : LogLevel::kInfo, fmt::format("{} has to wait: {}", file.name, *refusal));
@@ -243,7 +253,7 @@ std::optional<Admission> Intake::Admit(const Sighting& file) {
 // The file is claimed. If it needs no reading, the claim is passed on or released.
 std::optional<Admission> Intake::Examine(const Sighting& file, const Location& location) {
   const std::optional<FileStat> now = location.storage->Stat(location.path);
-  std::optional<LedgerEntry> last = run_.store.Latest(file.name);
+  std::optional<LedgerEntry> last = run_.store->Latest(file.name);
   // A listing can have coarser times than a look at one file.
   const bool as_listed = now && now->size == file.stat.size && now->version == file.stat.version;
   if (!as_listed || Covers(last, *now, run_.flow)) {
@@ -271,7 +281,7 @@ std::optional<Admission> Intake::Examine(const Sighting& file, const Location& l
 
 std::shared_ptr<OpenFile> Intake::NewFile(const Sighting& file, const Location& location,
                                           std::optional<LedgerEntry> before) {
-  LedgerEntry entry{.id = ++last_id_, .name = file.name, .stat = file.stat, .started = WallNow()};
+  LedgerEntry entry{.id = run_.store->NewFileId(), .name = file.name, .stat = file.stat, .started = WallNow()};
   // Not from the id: after a crash before its first commit, the id may go to another file.
   entry.key = Hex(Checksum(fmt::format("{} {} {} {} {}", token_, file.name, file.stat.size,
                                        file.stat.modified.time_since_epoch().count(), before ? before->id : 0)));

@@ -24,7 +24,8 @@ struct Admission {
 // A name only proposes a checkpoint; the file's content confirms it.
 class Intake {
  public:
-  Intake(Run& run, Source& source, Custody& custody) : run_(run), source_(source), custody_(custody) {}
+  Intake(Run& run, Source& source, Custody& custody, Authority& authority)
+      : run_(run), source_(source), custody_(custody), authority_(authority) {}
 
   // The next file of the last scan that needs reading.
   std::optional<Admission> Next();
@@ -38,7 +39,7 @@ class Intake {
  private:
   void Start();
   void Scan();
-  void SkipExisting(const std::vector<Sighting>& files);
+  void Begin();
   bool IsSettled(const Sighting& file);
   void PublishNotices(std::map<std::string, Notice> notices);
 
@@ -50,10 +51,10 @@ class Intake {
   Run& run_;
   Source& source_;
   Custody& custody_;
+  Authority& authority_;
 
   bool started_ = false;
   std::string token_;
-  int64_t last_id_ = 0;
   std::optional<LedgerEntry> unfinished_;  // Steps and sinks have it open, so no other file may come before it.
   bool unfinished_is_ready_ = false;
 

@@ -38,6 +38,12 @@ struct Outcome {
 // again from the last commit. It throws the error instead under `once`, and whenever trying again cannot help.
 Outcome RunFlow(const Flow& flow, StateStore& store, const RunOptions& options, const Stop& stop);
 
+// Throws Fault::kUsage if several nodes could not run the flow safely.
+void RequireFitForCluster(const Flow& flow);
+
+// Runs a flow that is fit for it as one node of a cluster.
+Outcome RunFlow(const Flow& flow, Cluster& cluster, const RunOptions& options, const Stop& stop);
+
 // Makes the flow read a file again. Returns false if it has never read one of that name.
 bool ForgetFile(StateStore& store, const std::string& name);
 

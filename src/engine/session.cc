@@ -23,15 +23,19 @@ class Session {
         workers_(std::min(std::max(run.options.threads, pacing_.workers), run.flow.most_workers)),
         working_(workers_),
         source_(run.flow.source.make()),
-        graph_(run.flow, run.store),
+        authority_(run),
+        graph_(run.flow, *run.store, authority_),
         conveyor_(workers_ + 2, run.flow.nodes.size()),
-        custody_(run, *source_),
-        committer_(run, graph_, conveyor_, custody_),
-        delivery_(run, graph_, committer_),
-        feed_(run, pacing_, *source_, conveyor_, committer_, custody_) {}
+        custody_(run, *source_, authority_),
+        committer_(run, graph_, authority_, conveyor_, custody_),
+        delivery_(run, graph_, authority_, committer_),
+        intake_(run, *source_, custody_, authority_),
+        feed_(run, pacing_, intake_, conveyor_, committer_) {}
 
   void Go() {
     committer_.Recover();
+    if (Lane* lane = run_.store->lane()) lane->ReleaseAll();  // Only now does the ledger show all that was begun.
+    if (run_.host != nullptr) run_.host->rescan = true;
     {
       std::vector<std::jthread> threads;
       Guarded([&] {
@@ -94,11 +98,13 @@ class Session {
   size_t working_;
 
   std::unique_ptr<Source> source_;
+  Authority authority_;
   Graph graph_;
   Conveyor conveyor_;
   Custody custody_;
   Committer committer_;
   Delivery delivery_;
+  Intake intake_;
   Feed feed_;
 };
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/stop.h"
 #include "data/batch.h"
 #include "data/value.h"
 #include "engine/scope.h"
@@ -16,6 +17,8 @@
 #include "storage/storage.h"
 
 namespace millrace {
+
+class Lane;
 
 // What an output has taken in since the last commit, on its way through the next. The commit thread works on it while
 // the output goes on taking records.
@@ -36,6 +39,8 @@ struct Recovery {
   bool mid_file = false;  // The last commit fell inside an input file, which will be begun again as `resumed`.
   Location spool;         // A local folder for bytes that wait to be published.
   std::string token;      // The same in every run, and unlike that of any other output of any flow.
+  const Stop* stop = nullptr;
+  Lane* lane = nullptr;  // In a cluster, where the last run may have been on another node, and may only be paused.
 };
 
 // Anything that takes part in commits. Calls come in file order, one at a time. After an Error from any of them, or

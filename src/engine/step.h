@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
 #include "data/batch.h"
 #include "data/value.h"
 #include "engine/scope.h"
@@ -117,6 +118,7 @@ struct StepPlan {
   bool ordered = false;
 
   Pacing pacing;
+  std::optional<Error> unless_alone;  // Why a cluster cannot run it, and what it can run instead.
 };
 
 }  // namespace millrace

@@ -4,7 +4,7 @@
 
 #include "sinks/encoding_sink.h"
 #include "sinks/outbox.h"
-#include "state/ledger.h"
+#include "state/cluster.h"
 
 namespace millrace {
 namespace {
@@ -23,6 +23,9 @@ class WholeFiles final : public EncodingSink {
     const Value& receipt = recovery.receipt;
     RequireSettledOrSameKind(receipt, kKind, options_.folder);
     outbox_.Recover(recovery);
+    if (options_.mode == Mode::kRolled && recovery.lane != nullptr) {
+      next_part_ = [lane = recovery.lane, counter = recovery.token] { return lane->NextNumber(counter); };
+    }
     if (receipt["kind"].text() != kKind) return;
     part_ = receipt["part"].uint64();
     opened_ = WallTime(Duration(receipt["opened"].int64()));
@@ -83,7 +86,8 @@ class WholeFiles final : public EncodingSink {
   bool IsDue() const { return outbox_.open() && WallNow() - opened_ >= options_.roll_every; }
 
   void Open() {
-    outbox_.Open(options_.name(file_, ++part_));
+    part_ = next_part_();
+    outbox_.Open(options_.name(file_, part_));
     opened_ = WallNow();
     header_ = Header();
     outbox_.Write(header_);
@@ -93,6 +97,7 @@ class WholeFiles final : public EncodingSink {
   Outbox outbox_;
   FileFacts file_;
   uint64_t part_ = 0;
+  std::function<uint64_t()> next_part_ = [this] { return part_ + 1; };
   WallTime opened_;
   std::string header_;  // Of the open file.
 };
@@ -130,8 +135,8 @@ class SpooledAppends final : public EncodingSink {
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     if (!FitToColumns(packet)) return;
     if (!outbox_.open()) {
-      // The target tells the truth only while none of our bytes are on their way to it.
-      const bool needs_look = !outbox_.IsBoundFor(target_);
+      // The target tells the truth only while none of our bytes, or another node's, are on their way to it.
+      const bool needs_look = !outbox_.in_cluster() && !outbox_.IsBoundFor(target_);
       outbox_.Open(target_);
       if (needs_look) WritePreamble();
     }
@@ -146,11 +151,12 @@ class SpooledAppends final : public EncodingSink {
       outbox_.Keep();
     }
     preamble_is_tentative_ = false;
-    if (std::exchange(missed_a_commit_, false)) outbox_.Close();
+    if (std::exchange(missed_a_commit_, false) || outbox_.in_cluster()) outbox_.Close();
   }
 
   std::unique_ptr<Staged> Stage(bool /*closing*/) override {
-    missed_a_commit_ = outbox_.open() && outbox_.open()->kept < outbox_.open()->length;
+    // In a cluster appends take turns, so an input's records are added all at once.
+    missed_a_commit_ = outbox_.open() && (outbox_.in_cluster() || outbox_.open()->kept < outbox_.open()->length);
     if (!missed_a_commit_) outbox_.Close();
     return outbox_.Stage(Value::Object({{"kind", kKind},
                                         {"settled", outbox_.empty()},

@@ -101,7 +101,13 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   options.name = [name, adds_part](const FileFacts& file, uint64_t part) {
     return adds_part ? WithPart(name.Render(file), part) : name.Render(file, part);
   };
+  const bool is_appended = options.mode == Mode::kAppend;
   SinkPlan plan = PlanFileSink(std::move(options));
+  if (is_appended) {
+    plan.unless_alone =
+        Error(Fault::kUsage, "several nodes would append to one file",
+              "add roll: {size: 1GB, every: 1m}, or put ${file_stem()} in the path for a file per input");
+  }
   plan.file_name = name.is_constant() && !adds_part ? name.text() : WithPart(name.text(), 1);
   return plan;
 }

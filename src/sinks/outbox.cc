@@ -5,8 +5,9 @@
 #include <map>
 #include <set>
 
-#include "base/checksum.h"
 #include "base/error.h"
+#include "engine/scratch.h"
+#include "sinks/spooled_stream.h"
 #include "state/ledger.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -57,6 +58,7 @@ class Outbox::Shipment final : public Staged {
         receipt_(std::move(receipt)),
         held_(outbox.held_),
         ready_(std::exchange(outbox.ready_, {})),
+        replaced_(std::exchange(outbox.replaced_, {})),
         has_new_names_(std::exchange(outbox.opened_, 0) > 0),
         written_(std::exchange(outbox.written_, false)) {
     for (Draft& draft : outbox.held_) draft.stream.reset();
@@ -66,8 +68,9 @@ class Outbox::Shipment final : public Staged {
   Value Prepare() override {
     if (written_ && !open_.empty()) open_[0].stream->Sync();
     for (Draft& draft : held_) Finish(draft);
+    for (Draft& draft : ready_) Finish(draft);
+    if (outbox_.in_cluster()) PrepareForCluster();
     for (Draft& draft : ready_) {
-      Finish(draft);
       if (!draft.discard) Place(draft);
     }
     if (has_new_names_) outbox_.drafts_.storage->SyncFolder(outbox_.drafts_.path);
@@ -77,9 +80,26 @@ class Outbox::Shipment final : public Staged {
     return receipt_;
   }
 
-  void Publish() override { outbox_.Publish(ready_); }
+  void Publish() override {
+    outbox_.Publish(ready_);
+    for (const std::string& turn : turns_) outbox_.lane_->Release(turn);
+    for (const std::string& name : replaced_) outbox_.drafts_.storage->Remove((outbox_.drafts_ / name).path);
+  }
 
  private:
+  void PrepareForCluster() {
+    for (Draft& draft : ready_) {
+      if (draft.discard) continue;
+      if (outbox_.publishing_ == Publishing::kByAppending) turns_.insert("/" + (outbox_.folder_ / draft.target).Uri());
+      const Location file = outbox_.drafts_ / draft.name;
+      if (file.storage->Stat(file.path).value_or(FileStat()).size == draft.length) continue;
+      replaced_.push_back(outbox_.MoveToNewFile(draft));
+      Finish(draft);
+      has_new_names_ = true;
+    }
+    for (const std::string& turn : turns_) ClaimOrWait(*outbox_.lane_, turn, *outbox_.stop_);
+  }
+
   // Settles where a draft goes before the commit, so that publishing it again does the very same.
   void Place(Draft& draft) {
     const Location& folder = outbox_.folder_;
@@ -101,80 +121,100 @@ class Outbox::Shipment final : public Staged {
   std::vector<Draft> open_;
   std::vector<Draft> held_;
   std::vector<Draft> ready_;
+  std::vector<std::string> replaced_;
+  std::set<std::string> turns_;  // At appending, which are taken in order so that no two lanes wait for each other.
   bool has_new_names_;
   bool written_;
   std::map<std::string, uint64_t> ends_;  // Of the targets so far.
 };
 
 void Outbox::Recover(const Recovery& recovery) {
+  spool_ = recovery.spool;
+  lane_ = recovery.lane;
+  stop_ = recovery.stop;
   const bool can_rename = publishing_ == Publishing::kAsNewFile && folder_.storage->is_local();
-  drafts_ = can_rename ? folder_ : recovery.spool;
-  prefix_ = ".millrace-" + recovery.token + "-";
+  drafts_ = can_rename || in_cluster() ? folder_ : spool_;
+  prefix_ = ScratchPrefix(recovery.token, lane_);
 
   Publish(Load(recovery.receipt["ready"]));
   held_ = Load(recovery.receipt["held"]);
-  for (Draft& draft : Load(recovery.receipt["open"])) {
-    Reopen(draft);
-    open_ = std::move(draft);
-  }
-  for (Draft draft : held_) Reopen(draft);
-  RemoveUnlisted();
+  for (Draft& draft : Load(recovery.receipt["open"])) open_ = std::move(draft);
+  std::set<std::string> listed;
+  if (open_) listed.insert(open_->name);
+  for (const Draft& draft : held_) listed.insert(draft.name);
+  RemoveLeftovers(drafts_, prefix_, lane_, listed);
+  if (in_cluster() && spool_.Uri() != drafts_.Uri()) RemoveLeftovers(spool_, prefix_, lane_);
+
+  if (open_) Reopen(*open_);
+  for (Draft& draft : held_) Reopen(draft);
 }
 
-void Outbox::Reopen(Draft& draft) const {
+void Outbox::Reopen(Draft& draft) {
   const Location file = drafts_ / draft.name;
   const std::optional<FileStat> stat = file.storage->Stat(file.path);
   if (!stat || stat->size < draft.length) {
     throw Error(Fault::kCorrupt,
                 fmt::format("{} held {} committed bytes for {}, and is now {}", file.Uri(), draft.length, draft.target,
                             stat ? "shorter" : "missing"),
-                "put it back; if the sink's path was changed, run the flow with --once as it was");
+                in_cluster() ? "every node must see the same folder at that path"
+                             : "put it back; if the sink's path was changed, run the flow with --once as it was");
   }
-  draft.stream = file.storage->Continue(file.path, draft.length);
+  if (!in_cluster()) {
+    draft.stream = file.storage->Continue(file.path, draft.length);
+    return;
+  }
+  replaced_.push_back(MoveToNewFile(draft));
+  ++opened_;
+  written_ = true;
 }
 
-void Outbox::RemoveUnlisted() const {
-  Storage& storage = *drafts_.storage;
-  if (!storage.Stat(drafts_.path)) return;
-  std::set<std::string> listed;
-  if (open_) listed.insert(open_->name);
-  for (const Draft& draft : held_) listed.insert(draft.name);
-  for (const FileStat& file : storage.List(drafts_.path)) {
-    if (file.name.starts_with(prefix_) && !listed.contains(file.name)) storage.Remove((drafts_ / file.name).path);
-  }
+void Outbox::GiveFile(Draft& draft) const {
+  draft.name = NewScratchName(prefix_, lane_);
+  const Location file = drafts_ / draft.name;
+  const bool is_direct = !in_cluster() || file.storage->is_local();
+  draft.stream = is_direct ? file.storage->Create(file.path) : MakeSpooledStream(file, spool_ / draft.name);
+}
+
+std::string Outbox::MoveToNewFile(Draft& draft) const {
+  std::string old_name = draft.name;
+  GiveFile(draft);
+  CopyPrefix(drafts_ / old_name, draft.length, *draft.stream);
+  return old_name;
 }
 
 void Outbox::Publish(const std::vector<Draft>& drafts) const {
-  Storage& local = *drafts_.storage;
+  Storage& storage = *drafts_.storage;
   std::set<std::string> new_names_in;
   for (const Draft& draft : drafts) {
     const Location file = drafts_ / draft.name;
     const Location target = folder_ / draft.target;
-    const std::optional<FileStat> stat = local.Stat(file.path);
+    const std::optional<FileStat> stat = storage.Stat(file.path);
     if (!stat) continue;
-    if (draft.discard) {
-      local.Remove(file.path);
+    // A store that renames by copying can be left with both.
+    if (draft.discard || (publishing_ == Publishing::kAsNewFile && in_cluster() && HaveSameBytes(file, target))) {
+      storage.Remove(file.path);
       continue;
     }
-    if (stat->size > draft.length) local.Continue(file.path, draft.length)->Sync();
+    if (stat->size > draft.length) storage.Continue(file.path, draft.length)->Sync();
     if (publishing_ == Publishing::kAsNewFile) {
       new_names_in.insert(ParentOf(MoveFile(file, target)));
     } else {
       AppendAt(file, target, draft.offset);
       // Were it to come back after a power loss, it would find the target longer than it left it.
-      local.Remove(file.path);
-      local.SyncFolder(drafts_.path);
+      storage.Remove(file.path);
+      storage.SyncFolder(drafts_.path);
     }
   }
   for (const std::string& folder : new_names_in) folder_.storage->SyncFolder(folder);
-  if (!drafts.empty() && local.Stat(drafts_.path)) local.SyncFolder(drafts_.path);
+  if (!drafts.empty() && storage.Stat(drafts_.path)) storage.SyncFolder(drafts_.path);
 }
 
 void Outbox::Open(std::string target) {
   Close();
   if (opened_++ == 0) drafts_.storage->MakeFolder(drafts_.path);
-  const std::string name = prefix_ + RandomToken() + ".tmp";
-  open_ = {.name = name, .target = std::move(target), .stream = drafts_.storage->Create((drafts_ / name).path)};
+  Draft draft{.target = std::move(target)};
+  GiveFile(draft);
+  open_ = std::move(draft);
 }
 
 void Outbox::Write(std::string_view bytes) {

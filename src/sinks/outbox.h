@@ -14,6 +14,9 @@ namespace millrace {
 
 // Output that must not be seen before it is committed. It is written to hidden local drafts, which a commit lists in
 // its receipt and then publishes. A listed draft that is gone has been published, and an unlisted one never will be.
+//
+// In a cluster the drafts are in the target's folder, where the lane's next owner can reach them. The last owner may
+// only be paused, so no draft of another's is written to, and none is cut back: what is committed of it is copied.
 class Outbox {
  public:
   enum class Publishing {
@@ -38,6 +41,7 @@ class Outbox {
   void Recover(const Recovery& recovery);
 
   const std::optional<Draft>& open() const { return open_; }
+  bool in_cluster() const { return lane_ != nullptr; }
   bool empty() const { return !open_ && held_.empty() && ready_.empty(); }
 
   // Whether a closed draft for `target` may still be unpublished.
@@ -59,8 +63,9 @@ class Outbox {
   class Shipment;
 
   void MakeReady(Draft draft);
-  void Reopen(Draft& draft) const;
-  void RemoveUnlisted() const;
+  void GiveFile(Draft& draft) const;
+  std::string MoveToNewFile(Draft& draft) const;  // Returns the old file's name.
+  void Reopen(Draft& draft);
   void Publish(const std::vector<Draft>& drafts) const;
 
   const Location folder_;
@@ -68,6 +73,10 @@ class Outbox {
   const bool tentative_;
   Location drafts_;     // The folder that holds them.
   std::string prefix_;  // Of their names.
+  Location spool_;
+  Lane* lane_ = nullptr;
+  const Stop* stop_ = nullptr;
+  std::vector<std::string> replaced_;  // Drafts that the next commit makes needless.
 
   std::optional<Draft> open_;
   std::vector<Draft> held_;  // Closed, and waiting for Keep.

@@ -88,10 +88,17 @@ class RejectFiles final : public RejectSink {
     }
   }
 
+  // In a cluster appends take turns, so an input's rejects are added all at once.
+  void EndFile(Ending /*ending*/) override {
+    for (Kind& kind : kinds_) {
+      if (kind.outbox.in_cluster()) kind.outbox.Close();
+    }
+  }
+
   std::unique_ptr<Staged> Stage(bool /*closing*/) override {
     std::vector<std::unique_ptr<Staged>> parts;
     for (Kind& kind : kinds_) {
-      kind.outbox.Close();
+      if (!kind.outbox.in_cluster()) kind.outbox.Close();
       parts.push_back(kind.outbox.Stage(Value::Object({{"input", kind.input}, {"target", SaveName(kind.target)}})));
     }
     return std::make_unique<StagedTogether>(std::move(parts));

@@ -1,1 +1,1 @@
-millrace_layer(state USES storage format PACKAGES sqlite3)
+millrace_layer(state USES storage format PACKAGES sqlite3 libpq)

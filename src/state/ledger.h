@@ -53,6 +53,7 @@ struct LedgerEntry {
   FileStatus status = FileStatus::kRunning;
   Whereabouts whereabouts = Whereabouts::kInSource;
   bool to_put_away = false;  // It is finished, and the source has not yet dealt with it.
+  int64_t lane = 0;          // That last wrote this, in a cluster.
 
   FileStat stat;  // As last seen.
   Position position;
@@ -72,7 +73,7 @@ struct LedgerEntry {
   // All that is left of a file that was forgotten.
   bool is_tombstone() const { return status == FileStatus::kSkipped && whereabouts == Whereabouts::kGone; }
 
-  // Everything but the first five members, which the store keeps where it can search them.
+  // Everything but the first six members, which the store keeps where it can search them.
   std::string EncodeDetail() const;
   void DecodeDetail(std::string_view json);
 };

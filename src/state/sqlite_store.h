@@ -7,8 +7,9 @@
 
 namespace millrace {
 
-// The state of `flow` in FOLDER/<flow>.db, made if need be. Holds a lock for as long as it lives, and throws if another
-// process has it. State that is damaged or from a later release is refused, never started afresh.
+// The state of `flow` in FOLDER/<flow>.db, made if need be. Holds a lock for as long as it lives, and throws
+// Fault::kExists if another process has it. State that is damaged or from a later release is refused, never started
+// afresh.
 std::unique_ptr<StateStore> OpenSqliteStore(const std::string& folder, const std::string& flow);
 
 // For looking, beside a running flow. Null if the flow has no state yet.

@@ -8,10 +8,22 @@
 #include <utility>
 #include <vector>
 
+#include "base/packing.h"
 #include "data/value.h"
 #include "state/ledger.h"
 
 namespace millrace {
+
+class Lane;
+
+// The version of all that a flow saves: the tables, the JSON in them, and the records that destinations keep.
+inline constexpr int64_t kStateFormat = 1;
+
+// Throws if `what` was written by a later release.
+void RequireKnownFormat(int64_t version, std::string_view what);
+
+// In a cluster each lane has slots of its own, but for those whose names start with this.
+inline constexpr char kSharedSlot = '*';
 
 // One key of one step's memory.
 struct StepChange {
@@ -40,8 +52,13 @@ struct Commit {
   std::vector<std::pair<std::string, Value>> slots;  // Named values, such as each output's receipt.
   std::optional<std::vector<Notice>> notices;        // Replaces them all. A file that is in `files` leaves the queue.
   std::vector<int64_t> forgotten;                    // Ledger entries to drop.
+  bool replaces_all = false;
 
   bool empty() const { return files.empty() && steps.empty() && slots.empty() && !notices && forgotten.empty(); }
+
+  // Without the notices and the forgotten.
+  void PackInto(Packer& out) const;
+  static Commit Unpack(Unpacker& in);
 };
 
 // What one flow remembers. Thread-safe.
@@ -52,13 +69,18 @@ class StateStore {
   // Durable when it returns. After an Error the commit may or may not have happened: recover, do not retry.
   virtual void Apply(const Commit& commit) = 0;
 
-  // Made up when the state was created, so that two flows, or two lives of one, never share it.
+  // A commit that would make any store like this one. Not in a cluster.
+  virtual Commit Snapshot() = 0;
+
+  virtual Lane* lane() { return nullptr; }  // That it is the state of, in a cluster.
+
+  // Made up when it is first asked for, so that two flows, or two lives of one, never share it.
   virtual std::string Token() = 0;
 
   virtual Value Slot(const std::string& name) = 0;  // Null if it was never set.
 
-  virtual int64_t LastFileId() = 0;                  // An id is never used twice.
-  virtual std::vector<LedgerEntry> Unsettled() = 0;  // Running, or still to be put away.
+  virtual int64_t NewFileId() = 0;                   // Higher than any before.
+  virtual std::vector<LedgerEntry> Unsettled() = 0;  // In this lane: running, or still to be put away.
   virtual std::optional<LedgerEntry> Latest(const std::string& name, int64_t before_id = INT64_MAX) = 0;
   virtual void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) = 0;  // Oldest first.
 

@@ -167,7 +167,12 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
     options.key.push_back(Expression::Compile(part, settings.problems()));
   }
   if (options.key.empty()) settings.Refuse("key", "this list names no key");
-  return {.make = [options] { return std::make_unique<DedupeStep>(options); }, .ordered = true};
+  StepPlan plan{.make = [options] { return std::make_unique<DedupeStep>(options); }, .ordered = true};
+  if (options.within == Lifetime::kFlow) {
+    plan.unless_alone = Error(Fault::kUsage, "each node would remember only the keys of its own files",
+                              "use within: file, and upsert by the key in a postgres sink");
+  }
+  return plan;
 }
 
 }  // namespace

@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "storage/descriptor.h"
 #include "storage/path.h"
+#include "storage/transfer.h"
 
 namespace millrace {
 namespace {
@@ -57,17 +58,9 @@ class LocalInput final : public InputStream {
 
 class LocalOutput final : public OutputStream {
  public:
-  LocalOutput(const std::string& path, int flags, uint64_t length)
-      : path_(path), file_(Open(path, O_WRONLY | flags)), length_(length), flushed_(length) {
-    if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      throw Error(Fault::kUnavailable, fmt::format("cannot write {}: another flow or sink is writing it", path),
-                  "give each its own output file");
-    }
-    const auto end = static_cast<off_t>(length);
-    if (lseek(file_.get(), 0, SEEK_END) != end &&
-        (ftruncate(file_.get(), end) != 0 || lseek(file_.get(), end, SEEK_SET) < 0)) {
-      throw SystemError(errno, "cut back", path);
-    }
+  LocalOutput(const std::string& path, Descriptor file, uint64_t offset)
+      : path_(path), file_(std::move(file)), length_(offset), flushed_(offset) {
+    if (lseek(file_.get(), static_cast<off_t>(offset), SEEK_SET) < 0) throw SystemError(errno, "seek in", path);
   }
 
   void Write(std::string_view bytes) override {
@@ -95,6 +88,18 @@ class LocalOutput final : public OutputStream {
   uint64_t length_;
   uint64_t flushed_;
 };
+
+std::unique_ptr<OutputStream> WriteAlone(const std::string& path, int flags, uint64_t length) {
+  Descriptor file = Open(path, O_WRONLY | flags);
+  if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    throw Error(Fault::kUnavailable, fmt::format("cannot write {}: another flow or sink is writing it", path),
+                "give each its own output file");
+  }
+  const auto end = static_cast<off_t>(length);
+  if (lseek(file.get(), 0, SEEK_END) != end && ftruncate(file.get(), end) != 0)
+    throw SystemError(errno, "cut back", path);
+  return std::make_unique<LocalOutput>(path, std::move(file), length);
+}
 
 class LocalStorage final : public Storage {
  public:
@@ -139,11 +144,17 @@ class LocalStorage final : public Storage {
   }
 
   std::unique_ptr<OutputStream> Create(const std::string& path) override {
-    return std::make_unique<LocalOutput>(path, O_CREAT | O_EXCL, 0);
+    return WriteAlone(path, O_CREAT | O_EXCL, 0);
   }
 
   std::unique_ptr<OutputStream> Continue(const std::string& path, uint64_t length) override {
-    return std::make_unique<LocalOutput>(path, length == 0 ? O_CREAT : 0, length);
+    return WriteAlone(path, length == 0 ? O_CREAT : 0, length);
+  }
+
+  // Neither locks nor cuts back, so that a paused node which wakes up in here only writes the same bytes again.
+  void WriteAt(Storage& source, const std::string& from, const std::string& to, uint64_t offset) override {
+    LocalOutput output(to, Open(to, O_WRONLY | O_CREAT), offset);
+    CopyToEnd(*source.OpenRead(from, 0), output);
   }
 
   bool Rename(const std::string& from, const std::string& to) override {

@@ -53,20 +53,26 @@ std::string CopyToFreeName(const Location& from, const Location& to) {
   to.storage->MakeFolder(ParentOf(to.path));
   for (int number = 1;; ++number) {
     const Location target{to.storage, NumberedPath(to.path, number)};
-    const std::optional<FileStat> there = to.storage->Stat(target.path);
-    if (!there) {
+    if (!to.storage->Stat(target.path)) {
       const std::string token =
           fmt::format("{} {} {}", from.Uri(), original->size, original->modified.time_since_epoch().count());
       to.storage->PutWhole(*from.storage, from.path, target.path, Hex(Checksum(token)));
       return target.path;
     }
     // The same bytes are there already if a crash fell between the copy and the removal.
-    if (there->size == original->size && !there->is_folder &&
-        ChecksumOfPrefix(target, there->size) == ChecksumOfPrefix(from, there->size)) {
+    if (HaveSameBytes(from, target)) {
       to.storage->SyncFolder(ParentOf(target.path));
       return target.path;
     }
   }
+}
+
+// Whether the `count` bytes at `offset` look like the start of `addition`. A power loss can leave zeros in their place.
+bool ContinuesWith(const Location& file, uint64_t offset, uint64_t count, const Location& addition) {
+  if (count == 0) return true;
+  const size_t sample = std::min<uint64_t>(count, 64 << 10);
+  return std::ranges::equal(ReadRange(file, offset, sample), ReadRange(addition, 0, sample),
+                            [](char found, char ours) { return found == ours || found == '\0'; });
 }
 
 }  // namespace
@@ -95,6 +101,20 @@ uint64_t ChecksumOfPrefix(const Location& file, uint64_t count) {
   return checksum;
 }
 
+bool HaveSameBytes(const Location& a, const Location& b) {
+  const std::optional<FileStat> of_b = b.storage->Stat(b.path);
+  const std::optional<FileStat> of_a = of_b && !of_b->is_folder ? a.storage->Stat(a.path) : std::nullopt;
+  return of_a && of_a->size == of_b->size && ChecksumOfPrefix(a, of_a->size) == ChecksumOfPrefix(b, of_a->size);
+}
+
+void CopyPrefix(const Location& from, uint64_t count, OutputStream& to) {
+  Drain(*from.storage->OpenRead(from.path, 0), count, [&](std::string_view part) {
+    to.Write(part);
+    count -= part.size();
+  });
+  if (count > 0) throw Error(Fault::kCorrupt, fmt::format("{} lacks its last {} committed bytes", from.Uri(), count));
+}
+
 void CopyToEnd(InputStream& from, OutputStream& to) {
   Drain(from, UINT64_MAX, [&](std::string_view part) { to.Write(part); });
   to.Sync();
@@ -104,9 +124,10 @@ void CopyToEnd(InputStream& from, OutputStream& to) {
 void AppendAt(const Location& from, const Location& to, uint64_t offset) {
   const uint64_t end = offset + from.storage->Stat(from.path).value_or(FileStat()).size;
   const uint64_t size = to.storage->Stat(to.path).value_or(FileStat()).size;
-  if (size < offset || size > end) {
+  if (size < offset || size > end || !ContinuesWith(to, offset, size - offset, from)) {
     throw Error(Fault::kCorrupt,
-                fmt::format("{} has {} bytes, but millrace left it with {} to {}", to.Uri(), size, offset, end),
+                fmt::format("something else has changed {}: it has {} bytes, and millrace left it with {}", to.Uri(),
+                            size, offset),
                 fmt::format("put the file back as it was, or append {} to it yourself and remove that", from.Uri()));
   }
   if (offset == 0) to.storage->MakeFolder(ParentOf(to.path));

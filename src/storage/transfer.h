@@ -19,11 +19,16 @@ std::string ReadRange(const Location& file, uint64_t offset, size_t count);
 // The checksum of the first `count` bytes, or of all of a shorter file.
 uint64_t ChecksumOfPrefix(const Location& file, uint64_t count);
 
+bool HaveSameBytes(const Location& a, const Location& b);  // False if either is missing.
+
+// Writes the first `count` bytes. Throws if the file has fewer.
+void CopyPrefix(const Location& from, uint64_t count, OutputStream& to);
+
 // Writes the rest of `from`, then syncs and closes `to`.
 void CopyToEnd(InputStream& from, OutputStream& to);
 
 // Makes the file at `to` hold the whole of `from` at `offset`, durably. Safe to repeat after a crash: it writes only
-// what is missing. Throws Fault::kCorrupt if something else has changed the length of `to`.
+// what is missing. Throws Fault::kCorrupt if something else has written to `to`.
 void AppendAt(const Location& from, const Location& to, uint64_t offset);
 
 // Moves a file to `to`, or to the first numbered name after it that is free, making the folder if need be. Works

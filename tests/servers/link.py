@@ -36,6 +36,7 @@ class Link:
         self._lock = threading.Lock()
         self._listeners: list[socket.socket] = []
         self._ends: set[socket.socket] = set()
+        self._stalled: set[socket.socket] = set()
 
     def forward(self, target: int, host: str = LOOPBACK, port: int = 0, rewrite: Rewrite | None = None) -> int:
         """Returns a port that leads to the port `target`. `rewrite` may change each piece that the server sends."""
@@ -58,6 +59,11 @@ class Link:
         with self._lock:
             ends = list(self._ends)
         shut(*ends)
+
+    def stall_all(self) -> None:
+        """Lets nothing more through on the connections that are open now."""
+        with self._lock:
+            self._stalled = set(self._ends)
 
     def close(self) -> None:
         shut(*self._listeners)
@@ -90,6 +96,8 @@ class Link:
         receive = self._delayed(source) if self.round_trip else lambda: source.recv(1 << 18)
         try:
             while piece := receive():
+                if source in self._stalled:
+                    continue
                 piece, action = self._admit(rewrite(piece) if rewrite else piece, direction)
                 sink.sendall(piece)
                 if action == "stall":

@@ -39,6 +39,21 @@ const Spec& CheckpointSpec() {
   return spec;
 }
 
+const Spec& ClusterSpec() {
+  static const Spec spec{
+      .name = "cluster",
+      .summary = "For nodes that share the flow through `--state postgresql://...`. It has no effect otherwise.",
+      .options = {{"lease", OptionType::kDuration, "How long a silent node keeps its file. At least 1s.", "15s"},
+                  {"one_at_a_time", OptionType::kBoolean, "One node reads, and the others stand by.", "false"}},
+  };
+  return spec;
+}
+
+ClusterOptions ReadClusterOptions(const Settings& cluster) {
+  if (cluster.Interval("lease") < std::chrono::seconds(1)) cluster.Refuse("lease", "a lease is at least 1s");
+  return {.lease = cluster.Interval("lease"), .one_at_a_time = cluster.Boolean("one_at_a_time")};
+}
+
 // A flow that read its own output would never end, and one that deleted it would lose it.
 void KeepOutputOutOfSource(const Settings& source, const Location& folder, const std::string& file_name,
                            FolderOptions& options) {
@@ -76,6 +91,7 @@ const Spec& FlowSpec() {
                .fallback = "stream",
                .choices = {"stream", "file"}},
               {.name = "checkpoint", .type = kSection, .help = "When to commit.", .section = &CheckpointSpec()},
+              {.name = "cluster", .type = kSection, .help = "How nodes share it.", .section = &ClusterSpec()},
               {.name = "on_complete",
                .type = kSection,
                .help = "Gets one record, of its totals, for each completed file.",
@@ -101,7 +117,8 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
             .read = ReadOptionsFrom(settings.Section("read")),
             .read_signature = Hex(Checksum(settings.Node("read").ToValue().ToJson())),
             .whole_files = settings.Text("commit") == "file",
-            .commit_every = settings.Section("checkpoint").Interval("every")};
+            .commit_every = settings.Section("checkpoint").Interval("every"),
+            .cluster = ReadClusterOptions(settings.Section("cluster"))};
   constexpr size_t kLongestName = 64;
   if (flow.name.empty() || flow.name.size() > kLongestName) {
     settings.Refuse("name", fmt::format("a flow's name has 1 to {} bytes", kLongestName));

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string>
+
+namespace millrace {
+
+std::string HostName();
+
+}  // namespace millrace

@@ -1,0 +1,41 @@
+#include "cli/flow_state.h"
+
+#include <fmt/core.h>
+
+#include "net/postgres.h"
+#include "state/sqlite_store.h"
+#include "storage/path.h"
+#include "storage/uri.h"
+
+namespace millrace {
+
+FlowState::FlowState(const FlowFile& file, const std::string& given, const Stop& stop)
+    : flow_(file.flow().name), folder_(JoinPath(file.folder(), ".millrace")) {
+  if (IsPostgresUrl(given)) {
+    cluster_ = MakePostgresCluster(given, flow_, file.flow().cluster, stop);
+  } else if (IsUri(given)) {
+    throw Error(Fault::kUsage, "--state takes a local folder, or a postgresql:// URL");
+  } else if (!given.empty()) {
+    folder_ = Absolute(given);
+  }
+}
+
+std::string FlowState::SpoolFolder() const { return StatePath(folder_, flow_, ".spool"); }
+
+std::unique_ptr<StateStore> FlowState::View() const {
+  return cluster_ ? cluster_->View() : ViewSqliteStore(folder_, flow_);
+}
+
+std::unique_ptr<StateStore> FlowState::Open() const {
+  if (!cluster_) return OpenSqliteStore(folder_, flow_);
+  for (const LaneStatus& lane : cluster_->Lanes()) {
+    if (lane.live)
+      throw Error(Fault::kExists, fmt::format("the flow {} is running on {}", flow_, lane.node),
+                  "stop every node first");
+  }
+  std::unique_ptr<StateStore> store = cluster_->View();
+  if (!store) throw Error(Fault::kNotFound, "no flow has kept its state in that database", "check the URL");
+  return store;
+}
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#include "base/log.h"
+#include "base/units.h"
+#include "engine/session.h"
+
+namespace millrace {
+
+void RunSessions(Run& run, const std::function<void()>& session) {
+  const std::string& name = run.flow.name;
+  bool interrupted = false;  // The server was there a moment ago, so even `once` waits for it a little.
+  for (int failures = 0;;) {
+    const uint64_t commits_before = run.commits_of_files;
+    Duration pause = std::chrono::milliseconds(100);
+    try {
+      return session();
+    } catch (const Error& error) {
+      const Fault fault = error.fault();
+      if (fault == Fault::kCorrupt || fault == Fault::kUsage || fault == Fault::kFenced) throw;
+      if (run.commits_of_files > commits_before) failures = 0;
+      interrupted = fault == Fault::kInterrupted || (interrupted && failures > 0 && fault == Fault::kUnavailable);
+      if (fault == Fault::kChanged) {
+        LogInfo("{}: {}", name, error.Describe());
+      } else if (run.stop.requested()) {
+        LogWarning("{}: {}; the next run goes on from the last commit", name, error.what());
+      } else if (run.options.once && (!interrupted || failures >= run.options.restart.retries)) {
+        throw;
+      } else {
+        pause = run.options.restart.DelayAfter(++failures);
+        LogError("{} is paused for {}, and loses nothing: {}", name, FormatDuration(pause), error.Describe());
+      }
+    }
+    if (!run.stop.Sleep(pause)) return;
+  }
+}
+
+}  // namespace millrace
