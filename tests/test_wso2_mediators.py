@@ -179,6 +179,13 @@ def test_failures(work, mediators, reason):
     assert reason in log and "mediationFailed=1" in log
 
 
+def test_a_missing_sequence_or_handler_fails_only_the_messages_that_need_it(work):
+    replies, log = mediate(work, '<filter source="json-eval($)" regex="2"><sequence key="gone"/></filter>', "1\n2\n",
+                           status=3, attributes='onError="lost"')
+    assert (replies, lines(work, "failed/a.mediation.fail")) == (["1"], ["2"])
+    assert all(f'no sequence named "{name}", so' in log for name in ("gone", "lost"))
+
+
 def test_every_mistake_is_reported_with_its_place(work):
     endpoint(work, "\n".join([
         '<class name="com.example.Audit"/>',

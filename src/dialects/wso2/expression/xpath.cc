@@ -14,6 +14,7 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/wso2/expression/lookup.h"
+#include "dialects/wso2/names.h"
 #include "expr/regex.h"
 #include "net/percent.h"
 
@@ -68,10 +69,6 @@ constexpr std::array<Function, 7> kFunctions{{
        return std::optional(Property{ends ? "true" : "false", Property::Type::kBoolean});
      }},
 }};
-
-bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
-}
 
 // Without namespace nodes, which are of another type and die with the result.
 std::vector<XmlNode*> NodesOf(const Result& result) {

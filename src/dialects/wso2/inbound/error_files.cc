@@ -96,7 +96,7 @@ ErrorFiles ErrorFilesOf(const Parameters& parameters, const Reading& reading, Lo
   ErrorFiles errors{.native_folder = locator.Local("rejects")};
   if (!reading.is_streaming()) return errors;
   if (!EqualsIgnoringCase(reading.options.charset, "UTF-8")) errors.charset = reading.options.charset;
-  const auto policy = [&](std::string_view action, std::initializer_list<std::string_view> folders) {
+  const auto policy = [&](std::string_view action, Names folders) {
     ErrorFiles::Policy read{.keeps = parameters.Choice(action, {"MOVE", "DROP"}, "DROP") == "MOVE"};
     for (const std::string_view name : folders) {
       if (!read.folder && parameters.Has(name)) read.folder = LocateParameter(parameters, name, locator)->location;

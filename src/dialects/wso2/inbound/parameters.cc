@@ -139,8 +139,7 @@ std::optional<DatePattern> Parameters::TimeFormat(std::string_view name, std::st
   return std::nullopt;
 }
 
-std::string_view Parameters::Choice(std::string_view name, std::initializer_list<std::string_view> choices,
-                                    std::string_view otherwise) const {
+std::string_view Parameters::Choice(std::string_view name, Names choices, std::string_view otherwise) const {
   if (!Has(name)) return *choices.begin();
   for (const std::string_view choice : choices) {
     if (EqualsIgnoringCase(choice, Text(name))) return choice;

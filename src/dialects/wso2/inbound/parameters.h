@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "dialects/wso2/element.h"
+#include "dialects/wso2/names.h"
 #include "dialects/wso2/project.h"
 #include "expr/date_pattern.h"
 
@@ -32,8 +33,7 @@ class Parameters {
   std::optional<DatePattern> TimeFormat(std::string_view name, std::string_view fallback = {}) const;
 
   // In any letter case. Anything else warns and gives `otherwise`, which is what WSO2 makes of it.
-  std::string_view Choice(std::string_view name, std::initializer_list<std::string_view> choices,
-                          std::string_view otherwise) const;
+  std::string_view Choice(std::string_view name, Names choices, std::string_view otherwise) const;
 
   // Both are placed at the value, or else at the endpoint.
   void Refuse(std::string_view name, std::string_view message, std::string_view hint = {}) const;

@@ -39,8 +39,6 @@ constexpr std::array<MediatorKind, 17> kMediators{{
     {"xslt", CompileXslt},
 }};
 
-bool Contains(Names names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
-
 bool Continue(Message& /*message*/) { return true; }
 
 // What the Micro Integrator's own sequence named "fault" does.
@@ -110,7 +108,16 @@ const Mediator& Compiler::Sequence(const ConfigNode& name) {
 
 const Mediator& Compiler::Handler(const ConfigNode& name) {
   static const Mediator stock = LogAndDrop;
-  return name.text == "fault" && project_.Find("sequence", name.text) == nullptr ? stock : Sequence(name);
+  return name.text == "fault" && project_.Find("sequence", name.text) == nullptr ? stock : SequenceOrFault(name);
+}
+
+const Mediator& Compiler::SequenceOrFault(const ConfigNode& name) {
+  if (project_.Resolve("sequence", name.text, problems()) != nullptr) return Sequence(name);
+  const std::string absence = fmt::format("there is no sequence named {}", Quoted(name.text));
+  const auto [entry, is_new] =
+      sequences_.try_emplace(name.text, [absence](Message&) -> bool { throw Error(Fault::kBadRecord, absence); });
+  if (is_new && checking()) Warn(name.place, absence + ", so a message that gets here fails");
+  return entry->second;
 }
 
 Mediator Compiler::InlineSequence(const Element& sequence) {
@@ -156,7 +163,7 @@ Mediator Compiler::CompileMediator(const Element& element) {
   }
   std::vector<std::string_view> known(kMediators.size());
   std::ranges::transform(kMediators, known.begin(), &MediatorKind::name);
-  if (Contains({"class", "bean", "ejb", "spring", "pojoCommand"}, element.name)) {
+  if (IsOneOf(element.name, {"class", "bean", "ejb", "spring", "pojoCommand"})) {
     Refuse(element.place,
            fmt::format("the mediator <{}> needs a JVM to run {}", element.name, element.Attribute("name", "its class")),
            "write it as a <script>");
@@ -169,7 +176,7 @@ Mediator Compiler::CompileMediator(const Element& element) {
 
 void Compiler::AllowAttributes(const Element& element, Names attributes) {
   for (const ConfigNode& given : element.attributes.children) {
-    if (Contains(attributes, given.key) || Contains({"description", "trace", "statistics"}, given.key)) continue;
+    if (IsOneOf(given.key, attributes) || IsOneOf(given.key, {"description", "trace", "statistics"})) continue;
     Refuse(given.place, fmt::format("the attribute {} of <{}> is not supported", given.key, element.name),
            SuggestName(given.key, attributes));
   }
@@ -178,7 +185,7 @@ void Compiler::AllowAttributes(const Element& element, Names attributes) {
 void Compiler::Allow(const Element& element, Names attributes, Names children) {
   AllowAttributes(element, attributes);
   for (const Element& child : element.children) {
-    if (Contains(children, child.name) || child.name == "description") continue;
+    if (IsOneOf(child.name, children) || child.name == "description") continue;
     Refuse(child.place, fmt::format("<{}> is not supported inside <{}>", child.name, element.name),
            SuggestName(child.name, children));
   }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,11 +8,10 @@
 #include <typeindex>
 
 #include "dialects/wso2/expression/expression.h"
+#include "dialects/wso2/names.h"
 #include "expr/regex.h"
 
 namespace millrace::wso2 {
-
-using Names = std::initializer_list<std::string_view>;
 
 // Turns the elements of a project into the mediators of one worker, and must outlive them. Mistakes go to the
 // problems; what is returned after one is safe to hold but not to run.
@@ -28,6 +26,7 @@ class Compiler {
   Mediator Entry(const ConfigNode& name, const ConfigNode* on_error);
 
   const Mediator& Sequence(const ConfigNode& name);
+  const Mediator& SequenceOrFault(const ConfigNode& name);  // One that is missing is no mistake, but gets a warning.
   Mediator InlineSequence(const Element& sequence);
   Mediator Children(const Element& parent);
 

@@ -39,11 +39,11 @@ Mediator CompileFilter(const Element& element, Compiler& compiler) {
 Mediator CompileSequenceCall(const Element& element, Compiler& compiler) {
   if (element.Find("key") == nullptr) return compiler.InlineSequence(element);
   compiler.Allow(element, {"key"});
-  if (element.Attribute("key").starts_with('{')) {
-    // A computed key may name any of them.
-    for (const std::string_view name : compiler.project().Names("sequence")) {
-      compiler.Sequence(ConfigNode::Scalar(std::string(name), element.place));
-    }
+  if (!element.Attribute("key").starts_with('{')) return std::cref(compiler.SequenceOrFault(*element.Find("key")));
+
+  // A computed key may name any of them.
+  for (const std::string_view name : compiler.project().Names("sequence")) {
+    compiler.Sequence(ConfigNode::Scalar(std::string(name), element.place));
   }
   const auto load = [&compiler](const ConfigNode& key) { return &compiler.Sequence(key); };
   return [sequence = compiler.Keyed<const Mediator*>(element, load)](Message& message) {

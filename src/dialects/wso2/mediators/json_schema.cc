@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "dialects/wso2/names.h"
 #include "storage/uri.h"
 
 namespace millrace::wso2 {
@@ -32,10 +33,6 @@ const std::map<std::string, std::string>& FormatPatterns() {
         {"uuid", R"((?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})"}};
   }();
   return patterns;
-}
-
-bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, word) != words.end();
 }
 
 const Value* Member(const Value& object, std::string_view name) {
