@@ -83,7 +83,7 @@ class Canonicalizer {
     } else if (token[0] != '{' && token[0] != '[') {
       CopyWord(token);
     } else if (depth == kMaxNesting) {
-      throw JsonError(Offset(token.data()), fmt::format("JSON nesting is deeper than {} levels", kMaxNesting));
+      throw JsonError(Offset(&token.front()), fmt::format("JSON nesting is deeper than {} levels", kMaxNesting));
     } else if (token[0] == '{') {
       CopyObject(Checked(value.get_object()), depth + 1);
     } else {
@@ -118,7 +118,7 @@ class Canonicalizer {
   void CopyWord(std::string_view token) {
     while (IsJsonSpace(token.back())) token.remove_suffix(1);
     if (!IsJsonNumber(token) && token != "true" && token != "false" && token != "null") {
-      Fail(token.data(), "expected a string, a number, an object, an array, true, false or null");
+      Fail(&token.front(), "expected a string, a number, an object, an array, true, false or null");
     }
     Write(token);
   }

@@ -72,7 +72,7 @@ Cell TakeJsonMember(std::string_view& rest, Arena& arena) {
   if (rest.starts_with('{') || rest.starts_with('[')) {
     const char* end = SkipCanonical(rest.data(), rest.data() + rest.size(), 0);
     if (end != nullptr && end <= rest.data() + rest.size()) {
-      const Cell cell = Cell::Of(Kind::kJson, {rest.data(), end});
+      const Cell cell = Cell::Of(Kind::kJson, rest.substr(0, end - rest.data()));
       rest.remove_prefix(cell.size);
       return cell;
     }
@@ -94,7 +94,7 @@ KeyGraph::KeyGraph(Arena& arena, size_t rows, size_t bytes)
     : arena_(arena), rows_(rows), max_keys_(std::min(kMaxKeys, bytes / 2 / std::max<size_t>(rows, 1))), keys_(1) {}
 
 const KeyGraph::Link* KeyGraph::Learn(Key& from, std::string_view rest) {
-  const char* begin = rest.data();
+  const std::string_view text = rest;
   const bool is_first = &from == &start();
   if (links_ == kMaxLinks || (is_first && !TakeSign(rest, '{'))) return nullptr;
   Key* to = nullptr;
@@ -108,7 +108,7 @@ const KeyGraph::Link* KeyGraph::Learn(Key& from, std::string_view rest) {
     ++to->links_in;
   }
   ++links_;
-  return &from.links.emplace_back(Link{{begin, rest.data()}, to});
+  return &from.links.emplace_back(Link{text.substr(0, text.size() - rest.size()), to});
 }
 
 KeyGraph::Key* KeyGraph::KeyNamed(std::string_view name) {
