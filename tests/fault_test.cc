@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <ostream>
 
 #include "base/log.h"
 #include "dialects/native/flow.h"
+#include "engine/destination.h"
 #include "engine/run.h"
 #include "state/sqlite_store.h"
 #include "storage/path.h"
@@ -51,12 +53,80 @@ class StoreOnDisk final : public StateStore {
   std::unique_ptr<StateStore> store_ = MakeMemoryStore();
 };
 
+// A database that shows its table as a file, and refuses the id 4. Its commits can fail before they happen or after.
+class DatabaseOnDisk final : public Destination {
+ public:
+  struct Durable {
+    std::string rows;
+    std::vector<CommitRecord> records;
+  };
+
+  class Table final : public Target {
+   public:
+    explicit Table(DatabaseOnDisk& database) : database_(database) {}
+
+    std::unique_ptr<Encoder> MakeEncoder() override { return std::make_unique<IdEncoder>(); }
+
+    std::vector<Refusal> Load(const std::vector<std::string>& /*columns*/, const Encoded& rows) override {
+      database_.disk_.Operate("load rows");
+      std::vector<Refusal> refused;
+      for (size_t i = 0; i < rows.ends.size(); ++i) {
+        const char id = rows.bytes.view()[i];
+        id == '4' ? refused.push_back({i, "4 is unlucky"}) : database_.uncommitted_.push_back(id);
+      }
+      return refused;
+    }
+
+   private:
+    struct IdEncoder final : Encoder {
+      void Encode(Packet& packet, const RecordContext& /*context*/) override {
+        for (const Row row : packet.batch->selection()) {
+          packet.encoded.bytes.Append(Value::FromCell(packet.batch->Record(row))["id"].text());
+          packet.encoded.EndRecord();
+        }
+      }
+    };
+
+    DatabaseOnDisk& database_;
+  };
+
+  DatabaseOnDisk(SimulatedDisk& disk, std::string path, Durable& durable)
+      : disk_(disk), path_(std::move(path)), durable_(durable) {}
+
+  History TakeOver(const std::string& /*key*/, int64_t /*epoch*/, uint64_t known) override {
+    disk_.Operate("take over");
+    History history{.last = durable_.records.empty() ? 0 : durable_.records.back().sequence,
+                    .records = durable_.records};
+    std::erase_if(history.records, [&](const CommitRecord& record) { return record.sequence <= known; });
+    return history;
+  }
+
+  void Mark() override { mark_ = uncommitted_.size(); }
+  void RollBackToMark() override { uncommitted_.resize(mark_); }
+
+  void Commit(const CommitRecord& record, bool replaces) override {
+    disk_.Operate("commit rows");
+    if (replaces) durable_.records.clear();
+    durable_.records.push_back(record);
+    disk_.Put(path_, durable_.rows += std::exchange(uncommitted_, ""));
+    disk_.Operate("confirm the rows");
+  }
+
+ private:
+  SimulatedDisk& disk_;
+  std::string path_;
+  Durable& durable_;
+  std::string uncommitted_;
+  size_t mark_ = 0;
+};
+
 struct Scenario {
   const char* name;
   const char* done;  // The source's option.
   const char* rest;  // Of the flow.
   Files outputs;     // Of a clean run, under /out. Rolled files are joined under the name of the first.
   bool on_server = false;
+  std::vector<std::string> databases;  // Each takes the place of the next sink.
   bool shows_only_committed = true;
 
   friend std::ostream& operator<<(std::ostream& out, const Scenario& scenario) { return out << scenario.name; }
@@ -76,6 +146,11 @@ class Machine {
     flow_ = LoadNativeFlow({"flow.yaml", text}, "/", locator_, stop_, problems);
     problems.ThrowIfAny();
     flow_.limits.records = 2;
+    auto node = flow_.nodes.begin();
+    for (const std::string& path : scenario.databases) {
+      node = std::find_if(node, flow_.nodes.end(), [](const Node& each) { return each.plan.index() == 1; });
+      (node++)->plan = SinkPlan{.target = PlanDatabase(path), .withdraws = flow_.whole_files};
+    }
   }
 
   // Returns whether the disk failed.
@@ -100,6 +175,16 @@ class Machine {
   SimulatedDisk disk;
 
  private:
+  TargetPlan PlanDatabase(const std::string& path) {
+    return {.server = path,
+            .connect = [this, path] { return std::make_unique<DatabaseOnDisk>(disk, path, databases_[path]); },
+            .make =
+                [](Destination& database) {
+                  return std::make_unique<DatabaseOnDisk::Table>(static_cast<DatabaseOnDisk&>(database));
+                }};
+  }
+
+  std::map<std::string, DatabaseOnDisk::Durable> databases_;
   Stop stop_;
   Locator locator_;
   StoreOnDisk store_{disk};
@@ -166,7 +251,8 @@ TEST_P(FaultTest, ACleanRunIsRight) {
   std::erase_if(outputs, [](const auto& file) { return !file.first.starts_with("/out/"); });
   EXPECT_EQ(outputs, GetParam().outputs);
   EXPECT_THAT(files_["/rejects/a.csv.rejects.jsonl"],
-              testing::MatchesRegex("[^\n]*\"record\":2,[^\n]*\n[^\n]*\"record\":6,[^\n]*\n"));
+              testing::MatchesRegex(fmt::format("[^\n]*\"record\":2,[^\n]*\n{}[^\n]*\"record\":6,[^\n]*\n",
+                                                GetParam().databases.empty() ? "" : "[^\n]*unlucky[^\n]*\n")));
   EXPECT_TRUE(files_.contains("/failed/b.json"));
   EXPECT_THAT(ledger_, testing::MatchesRegex("a.csv completed .*; b.json failed .*; c.csv completed [0-9+]*; "));
 }
@@ -238,6 +324,36 @@ const std::vector<Scenario> kScenarios{
                  {"/out/b.csv", kHeader + kOfB},
                  {"/out/c.csv", kHeader + kOfC}},
      .on_server = true},
+    {.name = "WithStepsThatRemember",
+     .done = "delete",
+     .rest = "sink: [{steps: [dedupe: {key: kind, within: flow}], sink: out/first.csv},\n"
+             "       {steps: [aggregate: {by: kind, compute: {sum: sum(id)}}], sink: out/sums.csv},\n"
+             "       {steps: [select: [id], chunk: 3], sink: out/chunks.jsonl}]",
+     .outputs = {{"/out/first.csv", kHeader + "1,x\n2,y\n5,z\n"},
+                 {"/out/sums.csv", "kind,sum\nx,8\ny,2\nz,5\nx,6\ny,15\nx,9\n"},
+                 {"/out/chunks.jsonl", R"([{"id":1},{"id":2},{"id":3}])"
+                                       "\n"
+                                       R"([{"id":4},{"id":5}])"
+                                       "\n"
+                                       R"([{"id":6},{"id":7},{"id":8}])"
+                                       "\n"
+                                       R"([{"id":9}])"
+                                       "\n"}},
+     .shows_only_committed = false},
+    {.name = "TwoDatabasesAndAFile",
+     .done = "delete",
+     .rest = "sink: [1.csv, 2.csv, 'out/${file_stem()}.csv']",
+     .outputs = {{"/out/authority", "12356789"},
+                 {"/out/follower", "12356789"},
+                 {"/out/a.csv", kHeader + kOfA},
+                 {"/out/b.csv", kHeader + kOfB},
+                 {"/out/c.csv", kHeader + kOfC}},
+     .databases = {"/out/authority", "/out/follower"}},
+    {.name = "TwoDatabasesByWholeFiles",
+     .done = "delete",
+     .rest = "commit: file\nsink: [1.csv, 2.csv]",
+     .outputs = {{"/out/authority", "12359"}, {"/out/follower", "12359"}},
+     .databases = {"/out/authority", "/out/follower"}},
 };
 
 INSTANTIATE_TEST_SUITE_P(, FaultTest, testing::ValuesIn(kScenarios), testing::PrintToStringParamName());
