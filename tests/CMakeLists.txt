@@ -14,3 +14,8 @@ add_executable(fault_test fault_test.cc)
 target_link_libraries(fault_test PRIVATE native storage_testing GTest::gmock_main)
 target_compile_options(fault_test PRIVATE -O0)
 add_test(NAME faults COMMAND fault_test --gtest_brief=1)
+
+add_executable(kafka_test kafka_test.cc kafka_model.cc)
+target_link_libraries(kafka_test PRIVATE native storage_testing GTest::gmock_main)
+target_compile_options(kafka_test PRIVATE -O0)
+add_test(NAME kafka COMMAND kafka_test --gtest_brief=1)

@@ -107,6 +107,7 @@ void Channel::Recover(const Value& receipt) {
 }
 
 Value Channel::Prepare(uint64_t sequence) {
+  destination_->Settle();
   const Location log = std::exchange(log_, std::nullopt)->Close();
   const std::string name(NameOf(log.path));
   if (const Location folder = LogFolder(); run_.store->lane() != nullptr) {

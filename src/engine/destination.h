@@ -58,6 +58,9 @@ class Destination {
   virtual void Mark() {}
   virtual void RollBackToMark() {}
 
+  // Comes before a commit elsewhere counts on the rows. Returns once none that Load took can be refused any more.
+  virtual void Settle() {}
+
   // Commits the rows, if any, and the record together. With `replaces`, the earlier records may be dropped. Throws
   // Fault::kFenced if another has taken over. After any other Error, the next TakeOver tells whether it happened.
   virtual void Commit(const CommitRecord& record, bool replaces) = 0;

@@ -1,1 +1,1 @@
-millrace_layer(net USES config PACKAGES libcurl libpq)
+millrace_layer(net USES config PACKAGES libcurl libpq rdkafka)

@@ -1,1 +1,1 @@
-millrace_layer(sinks USES steps)
+millrace_layer(sinks USES steps PACKAGES rdkafka)

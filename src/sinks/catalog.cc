@@ -2,6 +2,7 @@
 
 #include "sinks/file.h"
 #include "sinks/http.h"
+#include "sinks/kafka.h"
 
 namespace millrace {
 
@@ -9,6 +10,7 @@ const std::vector<const SinkComponent*>& SinkCatalog() {
   static const std::vector<const SinkComponent*> catalog{
       &FileSinkComponent(),
       &HttpSinkComponent(),
+      &KafkaSinkComponent(),
   };
   return catalog;
 }
