@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,8 +38,10 @@ class Cost:
         return f"{self.seconds:.2f} s, {self.peak_mib:.0f} MiB"
 
 
-def measure(command: Command, folder: Path, output: Path = Path("/dev/null")) -> Cost:
-    """Runs a command with no state from earlier runs."""
+def measure(command: Command, folder: Path, output: Path = Path("/dev/null"),
+            before: Callable[[], None] = lambda: None) -> Cost:
+    """Runs a command with no state from earlier runs. `before` is not timed."""
+    before()
     shutil.rmtree(folder / ".millrace", ignore_errors=True)
     with tempfile.NamedTemporaryFile("r") as peak, open(output, "wb") as out:
         start = time.perf_counter()
@@ -50,9 +53,10 @@ def measure(command: Command, folder: Path, output: Path = Path("/dev/null")) ->
         return Cost(seconds, int(peak.read()) / 1024)
 
 
-def race(job: str, ours: Command, peer: str, theirs: Command, folder: Path, target: float) -> bool:
+def race(job: str, ours: Command, peer: str, theirs: Command, folder: Path, target: float,
+         before: Callable[[], None] = lambda: None) -> bool:
     """Prints the median of the ratios, and returns whether it meets the target."""
-    pairs = [(measure(ours, folder), measure(theirs, folder)) for _ in range(RACES)]
+    pairs = [(measure(ours, folder, before=before), measure(theirs, folder, before=before)) for _ in range(RACES)]
     ratio = statistics.median(their.seconds / our.seconds for our, their in pairs)
     our, their = (Cost(statistics.median(cost.seconds for cost in side), max(cost.peak_mib for cost in side))
                   for side in zip(*pairs))

@@ -15,8 +15,9 @@ namespace millrace {
 struct BuildContext {
   Locator& locator;
   const Stop& stop;
-  std::string name;          // Of this node: unique in the flow, and the same in every run.
-  bool whole_files = false;  // `commit: file`.
+  std::string name;             // Of this node: unique in the flow, and the same in every run.
+  bool whole_files = false;     // `commit: file`.
+  std::vector<TypeRule> types;  // Those of `read`.
 
   // A step with branches adds each one's `steps` and `sink` here, as an entry keyed by the branch's name. The first is
   // branch 1 of Outlet::Emit.

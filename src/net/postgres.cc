@@ -20,6 +20,20 @@ std::string OneLine(const char* message) {
   return ReplaceAll(ReplaceAll(Trim(message == nullptr ? "" : message), "\n\t", " "), "\n", " ");
 }
 
+std::string_view ErrorField(const pg_result& result, int field) {
+  const char* text = PQresultErrorField(&result, field);
+  return text == nullptr ? "" : text;
+}
+
+bool IsCopying(const Postgres::Result& result) {
+  return PQresultStatus(result.get()) == PGRES_COPY_IN || PQresultStatus(result.get()) == PGRES_COPY_OUT;
+}
+
+// An error with no SQLSTATE is libpq's own.
+bool EndsConnection(const pg_result& result) {
+  return SqlState(result).empty() || ErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED) != "ERROR";
+}
+
 }  // namespace
 
 bool IsPostgresUrl(std::string_view text) {
@@ -68,17 +82,9 @@ Postgres::Postgres(const Options& options, const Stop& stop)
 
 Postgres::Result Postgres::Try(const std::string& statement,
                                const std::vector<std::optional<std::string>>& parameters) {
-  std::vector<const char*> values;
-  values.reserve(parameters.size());
-  for (const std::optional<std::string>& parameter : parameters)
-    values.push_back(parameter ? parameter->c_str() : nullptr);
-  Sent(PQsendQueryParams(get(), statement.c_str(), static_cast<int>(values.size()), nullptr, values.data(), nullptr,
-                         nullptr, 0));
-  Result result = NextResult();
-  while (PQresultStatus(result.get()) != PGRES_COPY_IN && PQresultStatus(result.get()) != PGRES_COPY_OUT &&
-         NextResult()) {
-  }
-  return result;
+  Queue({statement, parameters});
+  Sent(1);
+  return LastResult();
 }
 
 Postgres::Result Postgres::Run(const std::string& statement,
@@ -88,17 +94,73 @@ Postgres::Result Postgres::Run(const std::string& statement,
   return result;
 }
 
+std::vector<Postgres::Result> Postgres::TryAll(std::span<const Statement> statements) {
+  Sent(PQenterPipelineMode(get()));
+  for (const Statement& statement : statements) Queue(statement);
+  Sent(PQpipelineSync(get()));
+  std::vector<Result> results;
+  for (Result result; PQresultStatus((result = UnlessLost(NextResult())).get()) != PGRES_PIPELINE_SYNC;) {
+    if (IsCopying(result)) throw Error(Fault::kUsage, "a COPY to or from the client cannot run here");
+    if (results.empty() || !Failed(*results.back())) results.push_back(std::move(result));
+    NextResult();  // The null that follows each.
+  }
+  Sent(PQexitPipelineMode(get()));
+  return results;
+}
+
+std::vector<Postgres::Result> Postgres::RunAll(std::span<const Statement> statements, std::string_view action) {
+  std::vector<Result> results = TryAll(statements);
+  if (Failed(*results.back())) throw Failure(*results.back(), action);
+  return results;
+}
+
+Postgres::Result Postgres::Copy(const std::string& statements, const std::function<void()>& produce) {
+  Sent(PQsendQuery(get(), statements.c_str()));
+  Result result = LastResult();
+  if (PQresultStatus(result.get()) != PGRES_COPY_IN) return result;
+  produce();
+  Sent(PQputCopyEnd(get(), nullptr));
+  return LastResult();
+}
+
+void Postgres::Put(std::string_view data) { Sent(PQputCopyData(get(), data.data(), static_cast<int>(data.size()))); }
+
 Error Postgres::Failure(const pg_result& result, std::string_view action) const {
+  if (EndsConnection(result)) return Lost(ServerReason(result));
   const std::string_view state = SqlState(result);
-  const char* primary = PQresultErrorField(&result, PG_DIAG_MESSAGE_PRIMARY);
-  const std::string why = OneLine(primary != nullptr ? primary : PQresultErrorMessage(&result));
-  if (state.empty() || state.starts_with("08") || state.starts_with("57P")) return Lost(why);
   const bool is_conflict = state.starts_with("40");  // A deadlock, or a failure to serialise.
   return {state == "42501" ? Fault::kDenied
           : is_conflict    ? Fault::kInterrupted
                            : Fault::kUnavailable,
-          fmt::format("cannot {} in {}: {}", action, name_, why),
+          fmt::format("cannot {} in {}: {}", action, name_, ServerReason(result)),
           OneLine(PQresultErrorField(&result, PG_DIAG_MESSAGE_HINT))};
+}
+
+void Postgres::Queue(const Statement& statement) {
+  std::vector<const char*> values;
+  values.reserve(statement.parameters.size());
+  for (const std::optional<std::string>& value : statement.parameters)
+    values.push_back(value ? value->c_str() : nullptr);
+  const int status = PQsendQueryParams(get(), statement.text.c_str(), static_cast<int>(values.size()), nullptr,
+                                       values.data(), nullptr, nullptr, 0);
+  if (status != 1) Sent(status);
+}
+
+// The server runs nothing after an error, and waits for the client once a COPY has begun.
+Postgres::Result Postgres::LastResult() {
+  Result last = UnlessLost(NextResult());
+  while (!IsCopying(last)) {
+    Result next = NextResult();
+    if (!next) break;
+    last = UnlessLost(std::move(next));
+  }
+  return last;
+}
+
+Postgres::Result Postgres::UnlessLost(Result result) const {
+  if (!result) throw Lost(OneLine(PQerrorMessage(get())));
+  if (Failed(*result) && EndsConnection(*result)) throw Lost(ServerReason(*result));
+  return result;
 }
 
 void Postgres::Sent(int status) {
@@ -131,9 +193,51 @@ Error Postgres::Lost(std::string_view why) const {
 
 bool Failed(const pg_result& result) { return PQresultStatus(&result) == PGRES_FATAL_ERROR; }
 
-std::string_view SqlState(const pg_result& result) {
-  const char* state = PQresultErrorField(&result, PG_DIAG_SQLSTATE);
-  return state == nullptr ? "" : state;
+std::string_view SqlState(const pg_result& result) { return ErrorField(result, PG_DIAG_SQLSTATE); }
+
+std::string_view ErrorContext(const pg_result& result) { return ErrorField(result, PG_DIAG_CONTEXT); }
+
+bool IsFaultOfValues(const pg_result& result) {
+  const std::string_view state = SqlState(result);
+  const auto is_in = [&](std::initializer_list<std::string_view> classes) {
+    return std::ranges::find(classes, state.substr(0, 2)) != classes.end();
+  };
+  // Cardinality, data, integrity, triggered change, a view's check, a limit of size, and PL/pgSQL.
+  if (is_in({"21", "22", "23", "27", "44", "54", "P0"})) return true;
+  // A function may raise any code. The classes here are those that speak of the server, the session or the schema.
+  if (ErrorField(result, PG_DIAG_SOURCE_FUNCTION) == "exec_stmt_raise") {
+    return !is_in({"08", "0A", "25", "28", "3D", "3F", "40", "42", "53", "55", "57", "58", "XX"});
+  }
+  // Some types, such as tsvector and those of extensions, call bad input a syntax error or an internal one.
+  const std::string_view context = ErrorContext(result);
+  const bool in_input = context.starts_with("unnamed portal parameter") ||
+                        (context.starts_with("COPY ") && context.find(", column ") != std::string_view::npos);
+  return in_input && (state == "42601" || state == "XX000");
+}
+
+std::string ServerReason(const pg_result& result) {
+  const char* primary = PQresultErrorField(&result, PG_DIAG_MESSAGE_PRIMARY);
+  const std::string reason = OneLine(primary != nullptr ? primary : PQresultErrorMessage(&result));
+  const std::string detail = OneLine(PQresultErrorField(&result, PG_DIAG_MESSAGE_DETAIL));
+  return detail.empty() ? reason : fmt::format("{} ({})", reason, detail);
+}
+
+std::string QuoteIdentifier(std::string_view name) { return fmt::format("\"{}\"", ReplaceAll(name, "\"", "\"\"")); }
+
+std::string SpellBytea(std::string_view bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text = "\\x";
+  text.reserve(2 + 2 * bytes.size());
+  for (const unsigned char byte : bytes) text.append({kDigits[byte / 16], kDigits[byte % 16]});
+  return text;
+}
+
+std::string ReadBytea(const char* text) {
+  size_t size = 0;
+  const std::unique_ptr<unsigned char, void (*)(void*)> bytes(
+      PQunescapeBytea(reinterpret_cast<const unsigned char*>(text), &size), PQfreemem);
+  if (!bytes) throw std::bad_alloc();
+  return {bytes.get(), bytes.get() + size};
 }
 
 }  // namespace millrace

@@ -1,1 +1,1 @@
-millrace_layer(sinks USES steps PACKAGES rdkafka)
+millrace_layer(sinks USES steps PACKAGES libpq rdkafka)

@@ -3,6 +3,7 @@
 #include "sinks/file.h"
 #include "sinks/http.h"
 #include "sinks/kafka.h"
+#include "sinks/postgres.h"
 
 namespace millrace {
 
@@ -11,6 +12,7 @@ const std::vector<const SinkComponent*>& SinkCatalog() {
       &FileSinkComponent(),
       &HttpSinkComponent(),
       &KafkaSinkComponent(),
+      &PostgresSinkComponent(),
   };
   return catalog;
 }

@@ -132,7 +132,11 @@ BuildContext ChainBuilder::ContextFor(std::string_view kind, const ConfigNode* n
     problems_.Add(name->place, "each step and sink needs a name of its own");
   }
   for (int number = 2; !names_.insert(chosen).second; ++number) chosen = fmt::format("{}#{}", kind, number);
-  return {.locator = locator_, .stop = stop_, .name = std::move(chosen), .whole_files = flow_.whole_files};
+  return {.locator = locator_,
+          .stop = stop_,
+          .name = std::move(chosen),
+          .whole_files = flow_.whole_files,
+          .types = flow_.read.types};
 }
 
 }  // namespace millrace
