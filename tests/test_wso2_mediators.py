@@ -192,7 +192,7 @@ def test_every_mistake_is_reported_with_its_place(work):
         '<script language="groovy">1</script>',
         script("new java.util.Date()"),
         script("var = 1"),
-        "<dbreport/>",
+        "<datamapper/>",
         '<property name="p" expresion="1"/>',
         '<filter xpath="count("/>',
         '<call><endpoint key="nowhere"/></call>',
@@ -200,7 +200,7 @@ def test_every_mistake_is_reported_with_its_place(work):
     ]))
     report = mistakes(work)
     for line, message in enumerate(["needs a JVM", '"groovy"', "java.util.Date needs a JVM", "SyntaxError",
-                                    "<dbreport> is not supported", "expresion", "bad XPath", "no endpoint named",
+                                    "<datamapper> is not supported", "expresion", "bad XPath", "no endpoint named",
                                     "prefix x is not declared"], 2):
         assert any(f"sequences/main.xml:{line}:" in text and message in text for text in report.split("\n")), report
 

@@ -1,2 +1,2 @@
 find_package(tsl-robin-map REQUIRED)
-millrace_layer(steps USES engine net PACKAGES libxxhash LINKS tsl::robin_map)
+millrace_layer(steps USES engine net PACKAGES libxxhash libpq sqlite3 LINKS tsl::robin_map)

@@ -3,6 +3,7 @@
 #include "steps/http.h"
 #include "steps/js.h"
 #include "steps/record_steps.h"
+#include "steps/sql.h"
 
 namespace millrace {
 
@@ -23,6 +24,7 @@ const std::vector<const StepComponent*>& StepCatalog() {
       &LogComponent(),        //
       &JsComponent(),         //
       &HttpStepComponent(),   //
+      &SqlComponent(),        //
   };
   return catalog;
 }

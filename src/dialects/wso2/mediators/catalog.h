@@ -26,6 +26,9 @@ Mediator CompileCall(const Element& element, Compiler& compiler);
 Mediator CompileCallout(const Element& element, Compiler& compiler);
 Mediator CompileCallTo(const Element& holder, Compiler& compiler);  // To the endpoint that `holder` holds or names.
 
+// database.cc
+Mediator CompileDatabase(const Element& element, Compiler& compiler);  // dblookup and dbreport.
+
 // Each in the file of its name.
 Mediator CompileEnrich(const Element& element, Compiler& compiler);
 Mediator CompileLog(const Element& element, Compiler& compiler);

@@ -19,23 +19,16 @@ struct MediatorKind {
   Mediator (*compile)(const Element& element, Compiler& compiler);
 };
 
-constexpr std::array<MediatorKind, 17> kMediators{{
-    {"call", CompileCall},
-    {"callout", CompileCallout},
-    {"drop", CompileDrop},
-    {"enrich", CompileEnrich},
-    {"filter", CompileFilter},
-    {"foreach", CompileForeach},
-    {"header", CompileHeader},
-    {"iterate", CompileIterate},
-    {"log", CompileLog},
-    {"payloadFactory", CompilePayloadFactory},
-    {"property", CompileProperty},
-    {"propertyGroup", CompilePropertyGroup},
-    {"script", CompileScript},
-    {"sequence", CompileSequenceCall},
-    {"switch", CompileSwitch},
-    {"validate", CompileValidate},
+constexpr std::array<MediatorKind, 19> kMediators{{
+    {"call", CompileCall},         {"callout", CompileCallout},
+    {"dblookup", CompileDatabase}, {"dbreport", CompileDatabase},
+    {"drop", CompileDrop},         {"enrich", CompileEnrich},
+    {"filter", CompileFilter},     {"foreach", CompileForeach},
+    {"header", CompileHeader},     {"iterate", CompileIterate},
+    {"log", CompileLog},           {"payloadFactory", CompilePayloadFactory},
+    {"property", CompileProperty}, {"propertyGroup", CompilePropertyGroup},
+    {"script", CompileScript},     {"sequence", CompileSequenceCall},
+    {"switch", CompileSwitch},     {"validate", CompileValidate},
     {"xslt", CompileXslt},
 }};
 
