@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <csignal>
 #include <future>
 #include <iostream>
@@ -26,8 +25,24 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::array kFaultNames{"usage",  "bad_record",  "bad_file", "not_found", "exists",
-                                 "denied", "unavailable", "changed",  "corrupt"};
+const char* FaultName(Fault fault) {
+  switch (fault) {
+    case Fault::kNotFound:
+      return "not_found";
+    case Fault::kExists:
+      return "exists";
+    case Fault::kDenied:
+      return "denied";
+    case Fault::kUnavailable:
+      return "unavailable";
+    case Fault::kChanged:
+      return "changed";
+    case Fault::kCorrupt:
+      return "corrupt";
+    default:
+      return "other";
+  }
+}
 
 void Describe(const FileStat& file, Words& words) {
   words.insert(words.end(), {file.name, file.is_folder ? "folder" : "file", std::to_string(file.size),
@@ -43,7 +58,7 @@ class Driver {
     try {
       Call(call, result);
     } catch (const Error& error) {
-      return {kFaultNames.at(static_cast<size_t>(error.fault())), error.Describe()};
+      return {FaultName(error.fault()), error.Describe()};
     }
     return result;
   }
