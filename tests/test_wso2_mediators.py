@@ -285,3 +285,9 @@ def test_the_callback_comes_after_the_replies_and_before_the_move(work, backend)
     mediate(work, "", StreamingFileCompleteSequence="tell")
     assert seen == [("COMPLETED", [ORDER], ["a"])]
     assert json.loads(backend.requests[0].body)["processed"] == 1
+
+
+def test_text_reaches_a_script_intact_wherever_its_wide_characters_fall(work):
+    texts = ["a" * before + "é€😀" + "b" * (70 - before) for before in range(71)]
+    echo = script("mc.setPayloadJSON(JSON.stringify(mc.getPayloadJSON()));")
+    assert [json.loads(line) for line in mediate(work, echo, "\n".join(f'"{text}"' for text in texts))[0]] == texts

@@ -5,6 +5,9 @@
 #include <unicode/ustring.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
 #include <memory>
 
 #include "base/error.h"
@@ -41,6 +44,30 @@ Functions Load() {
 #undef MILLRACE_FIND
 }
 
+// Widens runs of ASCII a vector at a time, where ICU goes byte by byte. There is a unit for each byte.
+int32_t ToUtf16(std::string_view utf8, UChar* units) {
+  const auto size = static_cast<int32_t>(utf8.size());
+  constexpr int32_t kRun = 16;
+  int32_t length = 0;
+  for (int32_t at = 0; at < size;) {
+    if (size - at >= kRun) {
+      std::array<uint8_t, kRun> bytes;
+      std::memcpy(bytes.data(), &utf8[at], kRun);
+      const auto words = std::bit_cast<std::array<uint64_t, 2>>(bytes);
+      if (((words[0] | words[1]) & 0x8080808080808080) == 0) {
+        for (int32_t i = 0; i < kRun; ++i) (units + length)[i] = bytes[i];
+        at += kRun;
+        length += kRun;
+        continue;
+      }
+    }
+    UChar32 character = 0;
+    U8_NEXT_OR_FFFD(utf8, at, size, character);  // NOLINT(bugprone-inc-dec-in-conditions): inside the macro.
+    U16_APPEND_UNSAFE(units, length, character);
+  }
+  return length;
+}
+
 }  // namespace
 
 const Functions& Api() {
@@ -59,9 +86,7 @@ String::String(std::string_view utf8) {
   if (utf8.size() >= INT32_MAX) throw Error(Fault::kBadRecord, "a text of 2 GiB cannot be given to a script");
   const auto size = static_cast<int32_t>(utf8.size());
   const auto units = std::make_unique_for_overwrite<UChar[]>(size);
-  int32_t length = 0;
-  UErrorCode status = U_ZERO_ERROR;
-  u_strFromUTF8WithSub(units.get(), size, &length, utf8.data(), size, kReplacement, nullptr, &status);
+  const int32_t length = ToUtf16(utf8, units.get());
   string_ = Api().StringCreateWithCharacters(reinterpret_cast<const JSChar*>(units.get()), length);
 }
 
