@@ -50,7 +50,8 @@ def test_text_stays_text(work, database, how):
 @BY_COPY_AND_BY_INSERT
 def test_an_empty_cell_is_null_unless_the_column_is_text(work, database, how):
     database.sql("create domain label as varchar(9); create type mood as enum ('glad');"
-                 "create table t (id int primary key, n numeric, d date, b bool, j jsonb, a int[], m mood, s text, l label)")
+                 "create table t (id int primary key, n numeric, d date, b bool, j jsonb, a int[], m mood, s text,"
+                 "l label)")
     load(work, database, 'id,n,d,b,j,a,m,s,l\n1,, ,"",,,,,\n2,1.50,2025-02-03,yes,"{""a"":1}","{1,2}",glad,x,y\n',
          name="a.csv", **how)
     assert database.sql("table t") == '1|NULL|NULL|NULL|NULL|NULL|NULL||\n2|1.50|2025-02-03|t|{"a": 1}|{1,2}|glad|x|y'
@@ -101,7 +102,8 @@ def test_a_missing_field_takes_the_default_and_null_does_not(work, database):
                  "b text default 'b', c seven, twice int generated always as (2 * n) stored)")
     load(work, database, lines({"a": "1"}, {"b": "x"}, {"b": None, "c": 1}, {"a": "4"}))
     load(work, database, "a\n5\n", name="b.csv")
-    assert database.sql("table t").split() == ["1|1|b|7|2", "2|NULL|x|7|4", "3|NULL|NULL|1|6", "4|4|b|7|8", "5|5|b|7|10"]
+    assert database.sql("table t").split() == [
+        "1|1|b|7|2", "2|NULL|x|7|4", "3|NULL|NULL|1|6", "4|4|b|7|8", "5|5|b|7|10"]
 
 
 def test_how_fields_find_their_columns(work, database):
@@ -177,7 +179,8 @@ def test_create(work, database):
     load(work, database, "Id,price,paid,later,note\n1,2.50,true,,\n1,3,false,,x\n", name="a.csv", table="New One",
          create=True, key="id", sections={"read": {"types": types}, "steps": steps})
     assert database.sql('table "New One"') == '1|3|f|NULL|x|0.5|["x"]'
-    columns = "select column_name, data_type from information_schema.columns where table_name = 'New One' order by ordinal_position"
+    columns = """select column_name, data_type from information_schema.columns where table_name = 'New One'
+                 order by ordinal_position"""
     assert database.sql(columns).split() == ["Id|bigint", "price|numeric", "paid|boolean", "later|bigint", "note|text",
                                              "half|numeric", "tags|jsonb"]
 

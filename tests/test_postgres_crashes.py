@@ -82,20 +82,22 @@ def loading(work, database):
 def test_kills_with_two_tables_another_database_and_a_file(loading, database, other_database):
     database.sql("create table all_ids (id int primary key, pad text)")
     other_database.sql(TABLE.format("t"))
-    sinks = [{"file": "out.jsonl"}, sink(database.url), sink(other_database.url), sink(database.url, "all_ids", key="id")]
+    sinks = [{"file": "out.jsonl"}, sink(database.url), sink(other_database.url),
+             sink(database.url, "all_ids", key="id")]
     loading.flow(sink=sinks, checkpoint="0s")
-    kills = loading.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: loading.size("out.jsonl"), step=900_000)
+    kills = loading.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: loading.size("out.jsonl"),
+                                    step=900_000)
     assert kills >= 4
     assert_loaded_once(database)
     assert_loaded_once(other_database)
     assert database.sql("select count(*) from all_ids") == str(ROWS)
     assert [int(record["id"]) for record in loading.records()] == list(range(ROWS))
-    assert sorted({reject["record"] - 1 for reject in loading.rejects("a.csv")}) == list(REFUSED)
+    assert_rejected_once(loading)
     assert loading.status()[0]["rejected"] == len(REFUSED)
 
 
 @pytest.mark.parametrize("direction, after", [("up", 3_000_000), ("down", 9_000)])
-def test_a_link_that_keeps_breaking(loading, database, direction, after):
+def test_a_cut_link(loading, database, direction, after):
     loading.flow(sink=sink(database.url_over()), checkpoint="0s")
     database.link.cut_after(after, direction)
     loading.run_once(status=3)

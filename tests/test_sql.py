@@ -12,7 +12,8 @@ from servers.server import PASSWORD
 from synapse import endpoint, lines, mistakes, reply_with, run
 
 PRODUCTS = """create table products (sku text, title text, price numeric, stock int);
-insert into products values ('a', 'Ink', 2.5, 3), ('b''; --', 'Pen é', null, 0), ('c', 'One', 1, 1), ('c', 'Two', 2, 2)"""
+insert into products values
+    ('a', 'Ink', 2.5, 3), ('b''; --', 'Pen é', null, 0), ('c', 'One', 1, 1), ('c', 'Two', 2, 2)"""
 SEEN = "create table seen (id int primary key, n int check (n >= 0), note text)"
 
 
@@ -148,7 +149,8 @@ def statement(sql, results="", **types):
 def test_dbreport(work, either, together):
     either.sql(SEEN)
     report = mediator("dbreport", pool(either),
-                      statement("insert into seen (id, note) values (?, 'why?' || ?) /* ? */", id="INTEGER", note="VARCHAR"),
+                      statement("insert into seen (id, note) values (?, 'why?' || ?) /* ? */",
+                                id="INTEGER", note="VARCHAR"),
                       statement("update seen set n = ? where id=?-- ?", n="BIGINT", id="INTEGER"),
                       attributes='useTransaction="true"' if together else "")
     endpoint(work, report)
@@ -176,7 +178,8 @@ def test_a_jdbc_url_with_a_login_and_parameters(work, database):
     role, _ = database.new_role()
     database.sql(f"create schema shop authorization {role}")
     url = f"jdbc:{database.url.replace('test@', '')}?currentSchema=shop&amp;ssl=false&amp;stringtype=unspecified"
-    sql = r"""select concat_ws(' ', current_user, current_schema, '{"a":1}'::jsonb ?? ?, $q$?$q$, e'\'?', ? + 1, not ?)"""
+    sql = r"""select concat_ws(' ', current_user, current_schema,
+                               '{"a":1}'::jsonb ?? ?, $q$?$q$, e'\'?', ? + 1, not ?)"""
     lookup = statement(sql, '<result name="all" column="1"/>', key="VARCHAR", n="VARCHAR", b="BIT")
     settings = f"<url>{url}</url><user>{role}</user><password>$SYSTEM:DB_PASSWORD</password>"
     endpoint(work, mediator("dblookup", settings, lookup) + reply_with("$ctx:all"))
@@ -203,7 +206,8 @@ def test_what_the_mediators_refuse(work):
         '"sslfactory"': mediator("dbreport", "<url>jdbc:postgresql:shop?sslfactory=x</url>", statement("select 1")),
         "2 placeholders and 1 parameters": mediator("dblookup", local, statement("select ?, ?", a="CHAR")),
         'the type "BLOB"': mediator("dblookup", local, statement("select ?", a="BLOB")),
-        "<result> is not supported": mediator("dbreport", local, statement("select 1", '<result name="a" column="1"/>')),
+        "<result> is not supported": mediator("dbreport", local,
+                                              statement("select 1", '<result name="a" column="1"/>')),
     }
     endpoint(work, "\n".join(cases.values()))
     report = mistakes(work)

@@ -55,7 +55,10 @@ Rows::Rows(std::shared_ptr<const Table> table, bool ignore_extra_fields, const s
 }
 
 size_t Rows::SizeOf(size_t begin, size_t end) const {
-  return begin == end ? 0 : RecordAt(records_, rows_[end - 1]).end() - RecordAt(records_, rows_[begin]).begin();
+  const auto offset = [&](size_t row) {
+    return row == 0 ? 0 : row == size() ? records_.bytes.size() : records_.ends[rows_[row - 1]];
+  };
+  return offset(end) - offset(begin);
 }
 
 void Rows::Get(size_t row, std::vector<Field>& fields) const {

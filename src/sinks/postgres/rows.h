@@ -22,7 +22,7 @@ class Rows {
   const Table& table() const { return *table_; }
   size_t size() const { return rows_.size(); }
   size_t RecordOf(size_t row) const { return rows_[row]; }
-  size_t SizeOf(size_t begin, size_t end) const;  // In bytes.
+  size_t SizeOf(size_t begin, size_t end) const;  // In bytes, with the misfits around them.
 
   const std::vector<size_t>& columns() const { return columns_; }  // Those that any row has a field for.
   bool mixes_defaults() const { return mixes_defaults_; }          // One of them has a default that some row needs.
