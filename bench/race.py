@@ -60,5 +60,5 @@ def race(job: str, ours: Command, peer: str, theirs: Command, folder: Path, targ
     ratio = statistics.median(their.seconds / our.seconds for our, their in pairs)
     our, their = (Cost(statistics.median(cost.seconds for cost in side), max(cost.peak_mib for cost in side))
                   for side in zip(*pairs))
-    print(f"{job}: {ratio:.1f} times the speed of {peer} (target {target}); millrace {our}; {peer} {their}", flush=True)
+    print(f"{job}: {ratio:.2f} times the speed of {peer} (target {target}); millrace {our}; {peer} {their}", flush=True)
     return ratio >= target

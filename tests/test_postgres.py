@@ -168,7 +168,7 @@ def test_upsert(work, database):
 
 def test_the_last_record_of_each_key_wins_across_batches(work, database):
     database.sql("create table t (id int primary key, n int)")
-    keys = random.Random(2).choices(range(5000), k=40_000)
+    keys = random.Random(2).choices(range(5000), k=70_000)
     load(work, database, "id,n\n" + "".join(f"{key},{n}\n" for n, key in enumerate(keys)), name="a.csv", key="id")
     assert {row["id"]: row["n"] for row in rows(database)} == {key: n for n, key in enumerate(keys)}
 
@@ -229,7 +229,7 @@ REFUSED = [
 @BY_COPY_AND_BY_INSERT
 def test_each_refused_row_gets_the_servers_message_and_the_rest_load(work, database, how):
     database.sql(STRICT_TABLE)
-    count = 15_000
+    count = 25_000
     places = [2, 3, *sorted(random.Random(1).sample(range(4, count), 2 * len(REFUSED) - 3)), count]
     bad = dict(zip(places, REFUSED * 2))
     records = ({"id": n, "n": 1, "u": n, "now_ref": 1, **bad.get(n, [{}])[0]} for n in range(1, count + 1))

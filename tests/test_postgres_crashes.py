@@ -23,7 +23,7 @@ def other_database(database):
 
 
 def write_input(work, name="a.csv", ids=range(ROWS)):
-    work.write(f"in/{name}", "id,pad\n" + "".join(f"{n},{'x' * 50}\n" for n in ids))
+    work.write(f"in/{name}", "id,pad\n" + "".join(f"{n},{'x' * 100}\n" for n in ids))
 
 
 def sink(url, table="t", **options):
@@ -86,7 +86,7 @@ def test_kills_with_two_tables_another_database_and_a_file(loading, database, ot
              sink(database.url, "all_ids", key="id")]
     loading.flow(sink=sinks, checkpoint="0s")
     kills = loading.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: loading.size("out.jsonl"),
-                                    step=900_000)
+                                    step=1_500_000)
     assert kills >= 4
     assert_loaded_once(database)
     assert_loaded_once(other_database)
@@ -96,7 +96,7 @@ def test_kills_with_two_tables_another_database_and_a_file(loading, database, ot
     assert loading.status()[0]["rejected"] == len(REFUSED)
 
 
-@pytest.mark.parametrize("direction, after", [("up", 3_000_000), ("down", 9_000)])
+@pytest.mark.parametrize("direction, after", [("up", 3_000_000), ("down", 7_000)])
 def test_a_cut_link(loading, database, direction, after):
     loading.flow(sink=sink(database.url_over()), checkpoint="0s")
     database.link.cut_after(after, direction)
@@ -111,7 +111,7 @@ def test_a_lost_reply_to_commit(loading, database, other_database, which):
     replies, dropped = itertools.count(1), []
 
     def drop_a_commit(piece):
-        if b"COMMIT\0" in piece and next(replies) == 6:
+        if b"COMMIT\0" in piece and next(replies) == 5:
             dropped.append(piece)
             raise ConnectionAbortedError
         return piece

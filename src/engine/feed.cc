@@ -67,7 +67,7 @@ Feed::Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, C
       intake_(intake),
       conveyor_(conveyor),
       committer_(committer),
-      limits_{run.flow.limits.bytes, *pacing.batch_records, pacing.batch_multiple},
+      limits_{run.flow.limits.bytes * pacing.batch_scale, *pacing.batch_records, pacing.batch_multiple},
       commit_every_(*pacing.commit_every),
       only_between_files_(run.flow.whole_files && std::ranges::any_of(run.flow.nodes, WithdrawsByRollingBack)) {}
 

@@ -83,18 +83,19 @@ Ending Graph::EndingOf(const Parcel& last, NodeId node) const {
 }
 
 Pacing CombinedPacing(const Flow& flow) {
-  Pacing all{
-      .batch_records = flow.limits.records, .batch_multiple = flow.limits.multiple, .commit_every = flow.commit_every};
+  Pacing all{.batch_multiple = flow.limits.multiple, .commit_every = flow.commit_every};
   for (const Node& node : flow.nodes) {
     const Pacing& own = std::visit([](const auto& plan) -> const Pacing& { return plan.pacing; }, node.plan);
     Lower(all.batch_records, own.batch_records);
     Lower(all.commit_every, own.commit_every);
+    all.batch_scale = std::max(all.batch_scale, own.batch_scale);
     all.workers = std::max(all.workers, own.workers);
     // Chunks of 999 and 1,000 must not make blocks of a million. A step can always hold what is left over.
     constexpr size_t kLargestCommonMultiple = 1 << 16;
     const size_t multiple = std::lcm(all.batch_multiple, own.batch_multiple);
     if (all.batch_multiple == 1 || multiple <= kLargestCommonMultiple) all.batch_multiple = multiple;
   }
+  Lower(all.batch_records, std::optional(flow.limits.records * all.batch_scale));
   return all;
 }
 

@@ -100,6 +100,9 @@ struct Pacing {
   // The most records in a batch, for work so slow that a full batch would hold up commits and shutdown.
   std::optional<size_t> batch_records;
 
+  // How many times the usual size a batch should be, for work that pays round trips for each. `batch_records` wins.
+  size_t batch_scale = 1;
+
   // Batches end only after records whose numbers are multiples of this.
   size_t batch_multiple = 1;
 

@@ -37,7 +37,7 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
     pg::ProbeTable(connection, options);
     pg::ProbeProgress(connection);
   };
-  return {.target = std::move(target), .withdraws = context.whole_files};
+  return {.target = std::move(target), .pacing = {.batch_scale = 4}, .withdraws = context.whole_files};
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "sinks/postgres/packed.h"
 
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <unordered_map>
 
 #include "data/json.h"
@@ -10,13 +13,19 @@ namespace {
 void Pack(Cell cell, size_t index, bool is_item, Buffer& out) {
   if (cell.kind == Kind::kAbsent) return;
   char* room = out.Room(sizeof(uint64_t) + cell.size);
-  bool is_plain = true;
-  for (size_t done = 0; done < cell.size; done += sizeof(uint64_t)) {
-    const uint64_t word = LoadWord(cell.data + done);
-    std::memcpy(room + sizeof word + done, &word, sizeof word);
-    const uint64_t marks = BytesBelow(word, ' ') | BytesEqual(word, '\\');
-    if (marks != 0 && done + std::countr_zero(marks) / 8 < cell.size) is_plain = false;
+  // Sixteen bytes at a time, running into the padding; `kept` leaves out what lies past the end.
+  using Bytes = unsigned char __attribute__((vector_size(16)));
+  constexpr Bytes kPlaces{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  Bytes marks{};
+  for (size_t done = 0; done < cell.size; done += sizeof(Bytes)) {
+    Bytes bytes;
+    std::memcpy(&bytes, cell.data + done, sizeof bytes);
+    std::memcpy(room + sizeof(uint64_t) + done, &bytes, sizeof bytes);
+    const auto kept = kPlaces < static_cast<unsigned char>(std::min(cell.size - done, sizeof bytes));
+    marks |= (bytes < ' ' || bytes == '\\') && kept;
   }
+  const auto halves = std::bit_cast<std::array<uint64_t, 2>>(marks);
+  const bool is_plain = (halves[0] | halves[1]) == 0;
   const uint64_t word = cell.size | index << Field::kIndexShift |
                         static_cast<uint64_t>(cell.kind) << Field::kKindShift | (is_item ? Field::kIsItem : 0) |
                         (is_plain ? Field::kIsPlain : 0);

@@ -36,6 +36,12 @@ void AppendEscaped(std::string_view text, Buffer& out) {
   }
 }
 
+void AppendField(Field field, const Column& column, Arena& arena, Buffer& out) {
+  if (field.is_plain() && IsSpelledAsItIs(field.cell(), column)) return out.Append(field.cell().text());
+  const std::optional<std::string_view> text = Spell(field.cell(), column, arena);
+  text ? AppendEscaped(*text, out) : out.Append("\\N");
+}
+
 void PutRows(Postgres& connection, const Rows& rows, size_t begin, size_t end) {
   size_t piece = 8 << 10;  // The first is small, to set the server going.
   Buffer out;
@@ -44,19 +50,14 @@ void PutRows(Postgres& connection, const Rows& rows, size_t begin, size_t end) {
   for (size_t row = begin; row < end; ++row) {
     rows.Get(row, fields);
     for (const size_t place : rows.columns()) {
-      const Field field = fields[place];
-      const std::optional<std::string_view> text = Spell(field.cell(), rows.table().columns[place], arena);
-      if (text && !(field.is_plain() && text->data() == field.data)) {
-        AppendEscaped(*text, out);
-      } else {
-        out.Append(text.value_or("\\N"));
-      }
-      out.Append(place == rows.columns().back() ? '\n' : '\t');
+      AppendField(fields[place], rows.table().columns[place], arena, out);
+      out.Append('\t');
     }
+    out.data()[out.size() - 1] = '\n';
     if (out.size() < piece && row + 1 < end) continue;
     connection.Put(out.view());
     out.Clear();
-    piece = 64 << 10;
+    piece = std::min<size_t>(4 * piece, 256 << 10);
   }
 }
 
@@ -142,8 +143,8 @@ std::optional<Setback> Insert(Postgres& connection, const std::vector<std::strin
   for (size_t row = begin; row < end; ++row) inserts.Add(row, statements);
   inserts.Finish(statements);
   if (begin == end) {
-    const std::string nulls =
-        fmt::format("SELECT {} WHERE false", fmt::join(std::vector<std::string_view>(rows.columns().size(), "NULL"), ","));
+    const std::string nulls = fmt::format("SELECT {} WHERE false",
+                                          fmt::join(std::vector<std::string_view>(rows.columns().size(), "NULL"), ","));
     statements.push_back({InsertStatement(rows.table(), rows.columns(), nulls)});
   }
   Setback setback{std::move(connection.TryAll(statements).back())};
