@@ -342,7 +342,8 @@ TEST(KafkaLimit, RejectsExactlyWhatTheBrokerWouldRefuse) {
       const std::string& text =
           texts.emplace_back(random() % 2 == 0 ? limit - 75 + random() % 8 : 1 + random() % limit, 'x');
       const std::string key = std::to_string(id);
-      kafka::Message{"out", key, text}.Size() > limit ? rejected.push_back(id) : expected.push_back(key + "=" + text);
+      kafka::Message{"out", key, text}.Size() > limit ? rejected.push_back(id)
+                                                      : expected.push_back(fmt::format("{}={}", key, text));
     }
     KafkaModel model;
     model.SetTopic("out", {.limit = limit, .tells = seed % 2 == 0});

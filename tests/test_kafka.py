@@ -6,6 +6,7 @@ import signal
 import ssl
 import subprocess
 import threading
+import time
 import uuid
 from contextlib import closing
 
@@ -99,12 +100,20 @@ def test_bytes_pass_as_they_are(work, kafka):
 
 
 def test_a_record_chooses_its_topic_but_not_any(work, kafka):
-    work.write("in/a.csv", "id,to\n1,eu\n2,us\n3,e u\n4,progress\n5,eu\n")
+    work.write("in/a.csv", "id,to\n1,eu\n2,us\n3,e u\n4,progress\n5,eu\n6,\n")
     work.flow(sink=kafka.sink(topic=kafka.topic + "-${to}"))
     work.run_once(status=3)
     assert (ids(kafka.messages("-eu")), ids(kafka.messages("-us"))) == ([1, 5], [2])
-    first, second = work.rejects("a.csv")
+    first, second, third = work.rejects("a.csv")
     assert "is no name for a topic" in first["reason"] and "for progress only" in second["reason"]
+    assert third["reason"] == 'topic: to is "", which would leave a gap in the name'
+
+
+def test_a_file_that_fails_is_not_withdrawn(work, kafka):
+    work.write("in/a.json", '[{"id":1},{"id":2},{"id')
+    work.flow(commit="file", sink=kafka.sink())
+    work.run_once(status=1)
+    assert ids(kafka.messages()) == [1, 2] and work.status()[0]["delivered"] == 2
 
 
 def test_a_record_over_the_default_limit_is_rejected(work, kafka):
@@ -147,8 +156,35 @@ def test_a_paused_process_that_was_replaced_commits_nothing(work, kafka):
     assert ids(kafka.messages()) == [1, 2]
 
 
+def test_a_node_takes_over_from_one_that_is_paused(work, kafka, database):
+    expected = numbers(work, 150_000)
+    work.flow({"done": "delete"}, checkpoint="0s", cluster={"lease": "2s"}, sink=kafka.sink())
+
+    def offset():
+        files = json.loads(work.millrace("status", "flow.yaml", "--state", database.url, "--json").stdout)["files"]
+        return files[0].get("offset", 0) if files else 0
+
+    with work.running("run", "flow.yaml", "--state", database.url) as paused:
+        def pause_after_a_commit():
+            paused.send_signal(signal.SIGCONT)
+            time.sleep(0.01)
+            paused.send_signal(signal.SIGSTOP)
+            return offset() > 0
+
+        wait_until(pause_after_a_commit, "a commit")
+        with work.running("run", "flow.yaml", "--state", database.url):
+            wait_until(lambda: not work.names("in"), "the other node to finish the file")
+        paused.send_signal(signal.SIGCONT)
+        work.write("b.csv", "id\n150000\n").rename(work / "in/b.csv")
+        wait_until(lambda: not work.names("in"), "the first node to join again")
+    assert ids(kafka.messages()) == expected + [150_000]
+
+
 def test_the_mock_alone_which_tells_nothing_of_its_topics(work):
     with closing(Mock()) as mock:
+        # So much from others that the mock drops the start of the progress topic.
+        subprocess.run([program("kcat"), "-P", "-b", mock.brokers, "-t", PROGRESS, "-p", "0", "-K", ":"], check=True,
+                       input=(b"other:" + b"x" * 500_000 + b"\n") * 14)
         expected = numbers(work, 1000)
         work.flow(sink=sink(mock))
         assert "does not tell whether" in work.run_once()

@@ -30,6 +30,7 @@ struct Template::Impl {
     if (escaping == Escaping::kHeaderValue && std::ranges::any_of(text, IsControl)) {
       Refuse(index, value, "and a header cannot hold a control character");
     }
+    if (escaping == Escaping::kPartOfName && text.empty()) Refuse(index, value, "which would leave a gap in the name");
     out.Append(text);
   }
 

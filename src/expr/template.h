@@ -19,6 +19,7 @@ class Template {
     kNone,
     kUrlComponent,  // Percent-encoded. Before any "?", a value that is null, empty, "." or ".." is an error.
     kHeaderValue,   // A value with a control character other than a tab is an error.
+    kPartOfName,    // A value that is null or empty is an error.
   };
 
   Template();  // Renders as nothing.

@@ -60,7 +60,7 @@ kafka::Recipe ReadRecipe(const Settings& settings) {
   Problems& problems = settings.problems();
   kafka::Recipe recipe;
   if (const size_t mistakes = problems.size(); settings.Has("topic")) {
-    recipe.topic = Template::Compile(settings.Node("topic"), Template::Escaping::kNone, problems);
+    recipe.topic = Template::Compile(settings.Node("topic"), Template::Escaping::kPartOfName, problems);
     const auto problem = kafka::TopicNameProblem(recipe.topic.prefix() + (recipe.topic.is_constant() ? "" : "x"));
     if (problem && problems.size() == mistakes) settings.Refuse("topic", *problem, "orders, or orders-${region}");
   }

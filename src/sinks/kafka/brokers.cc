@@ -113,13 +113,13 @@ class RdBrokers final : public Brokers {
                        {{"isolation.level", "read_committed"},
                         {"enable.partition.eof", "true"},
                         {"enable.auto.offset.store", "false"},
-                        {"auto.offset.reset", "error"},
+                        {"auto.offset.reset", "earliest"},  // If the log no longer starts at 0.
                         {"check.crcs", "true"},
                         {"fetch.wait.max.ms", "10"},
                         {"fetch.error.backoff.ms", "50"}},
                        stop_);
     const std::string action = "read the topic " + topic;
-    if (rd_kafka_consume_start(reader.Topic(topic), 0, from > 0 ? from : RD_KAFKA_OFFSET_BEGINNING) != 0) {
+    if (rd_kafka_consume_start(reader.Topic(topic), 0, from) != 0) {
       throw reader.Failure(action, rd_kafka_last_error());
     }
     const auto reading = Own(reader.Topic(topic), +[](rd_kafka_topic_t* read) { rd_kafka_consume_stop(read, 0); });

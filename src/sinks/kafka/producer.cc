@@ -42,13 +42,6 @@ class RdProducer final : public Producer {
   RdProducer(const KafkaOptions& options, const std::string& id, Duration transaction_timeout, const Stop& stop)
       : client_(WithDefaults(options), OwnProperties(id, options.timeout, transaction_timeout), stop,
                 [this](const rd_kafka_message_t& message) { NoteDelivery(message); }) {
-    // Asked before it has a connection, librdkafka waits half a second to ask for the coordinator again.
-    client_.Await("connect", [&](int milliseconds) {
-      const rd_kafka_metadata_t* metadata = nullptr;
-      if (rd_kafka_metadata(client_.get(), 0, nullptr, &metadata, milliseconds) != 0) return false;
-      rd_kafka_metadata_destroy(metadata);
-      return true;
-    });
     Complete("take over the transactional id " + id, rd_kafka_init_transactions);
   }
 
@@ -67,7 +60,7 @@ class RdProducer final : public Producer {
     rd_kafka_topic_t* topic = client_.Topic(message.topic);
     rd_kafka_headers_t* headers = message.headers.empty() ? nullptr : rd_kafka_headers_new(message.headers.size());
     for (const auto& [name, value] : message.headers) {
-      rd_kafka_header_add(headers, name.data(), std::ssize(name), Data(value), value ? std::ssize(*value) : 0);
+      rd_kafka_header_add(headers, Data(name), std::ssize(name), Data(value), value ? std::ssize(*value) : 0);
     }
     const std::array<rd_kafka_vu_t, 7> fields{{
         {RD_KAFKA_VTYPE_RKT, {.rkt = topic}},
@@ -116,7 +109,7 @@ class RdProducer final : public Producer {
     uint64_t size;
   };
 
-  static void* Data(Message::Bytes bytes) {
+  static char* Data(Message::Bytes bytes) {
     return bytes ? const_cast<char*>(bytes->empty() ? "" : bytes->data()) : nullptr;
   }
 
