@@ -28,10 +28,8 @@ endif()
 
 # Lowest first. A layer can include only the layers that it names, and what they name.
 foreach(layer base data config net storage format expr state engine sources steps sinks dialects/native dialects/wso2 cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${layer}/CMakeLists.txt)
-    add_subdirectory(src/${layer})
-  endif()
+  add_subdirectory(src/${layer})
 endforeach()
-if(BUILD_TESTING AND EXISTS ${PROJECT_SOURCE_DIR}/tests/CMakeLists.txt)
+if(BUILD_TESTING)
   add_subdirectory(tests)
 endif()

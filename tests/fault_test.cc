@@ -36,6 +36,7 @@ class StoreOnDisk final : public StateStore {
   int64_t NewFileId() override { return store_->NewFileId(); }
   Commit Snapshot() override { return store_->Snapshot(); }
   std::vector<LedgerEntry> Unsettled() override { return store_->Unsettled(); }
+  std::optional<LedgerEntry> File(int64_t id) override { return store_->File(id); }
   std::vector<Notice> Notices() override { return store_->Notices(); }
   void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) override { store_->ForEachFile(visit); }
 

@@ -330,3 +330,5 @@ def test_mistakes_in_the_flow(work):
     work.flow(sink={"postgres": {"url": "postgresql://me:hush%zz@db/shop", "table": "a.b.c"}})
     log = work.millrace("check", "flow.yaml", status=2).stderr
     assert "not a PostgreSQL URL" in log and "not the name of a table" in log and "hush" not in log
+    work.flow(sink={"postgres": {"url": "", "table": "t"}})
+    assert "the URL is empty" in work.millrace("check", "flow.yaml", status=2).stderr

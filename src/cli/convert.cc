@@ -67,7 +67,9 @@ class Conversion {
     const bool is_piped = IsStream(arguments_.in);
     if (is_piped && !flow_.read.format) problems_.Add({}, "a stream has no name to tell its format", "add --from csv");
     if (!is_piped) in_ = Locate(arguments_.in);
-    if (!IsStream(arguments_.out)) out_ = Locate(arguments_.out);
+    // An input of no known format is opened only to be told what it is, which must not cost the old output.
+    is_doomed_ = !is_piped && !InputFormatOf(flow_.read, in_.path);
+    if (!is_doomed_ && !IsStream(arguments_.out)) out_ = Locate(arguments_.out);
     if (!arguments_.rejects.empty() && !IsStream(arguments_.rejects)) rejects_ = Locate(arguments_.rejects);
     PlanNodes();
     problems_.ThrowIfAny();
@@ -93,7 +95,8 @@ class Conversion {
     }
     ChainBuilder builder(flow_, locator_, stop_, problems_);
     flow_.entry = builder.Build(Settings(ChainSpec(), steps, problems_), ChainBuilder::Sink::kOptional);
-    const NodeId sink = flow_.Add("file", out_ ? PlanOutput(*write) : PlanStreamSink(arguments_.out, *write));
+    const NodeId sink =
+        flow_.Add("file", out_ ? PlanOutput(*write) : PlanStreamSink(is_doomed_ ? "-" : arguments_.out, *write));
     (flow_.entry.empty() ? flow_.entry : flow_.nodes[0].branches[0]) = {sink};
   }
 
@@ -119,7 +122,7 @@ class Conversion {
   }
 
   void SendRejectsToStream() {
-    if (!arguments_.rejects.empty()) reject_stream_ = OpenStream(arguments_.rejects);
+    if (!is_doomed_ && !arguments_.rejects.empty()) reject_stream_ = OpenStream(arguments_.rejects);
     flow_.rejects = [this] { return MakeRejectStream(reject_stream_ ? reject_stream_.get() : STDERR_FILENO); };
   }
 
@@ -203,6 +206,7 @@ class Conversion {
   Settings connection_;
   Flow flow_{.name = kFlowName};
   Location in_;
+  bool is_doomed_ = false;
   std::optional<Location> out_;  // Unless it is a stream; likewise the rejects.
   std::optional<Location> rejects_;
   Descriptor reject_stream_;

@@ -13,7 +13,7 @@ FlowState::FlowState(const FlowFile& file, const std::string& given, const Stop&
     : flow_(file.flow().name), folder_(JoinPath(file.folder(), ".millrace")) {
   if (IsPostgresUrl(given)) {
     cluster_ = MakePostgresCluster(given, flow_, file.flow().cluster, stop);
-  } else if (IsUri(given)) {
+  } else if (IsUri(given) || given.find("host=") != std::string::npos || given.find("password=") != std::string::npos) {
     throw Error(Fault::kUsage, "--state takes a local folder, or a postgresql:// URL");
   } else if (!given.empty()) {
     folder_ = Absolute(given);

@@ -94,8 +94,7 @@ void Channel::Recover(const Value& receipt) {
     if (log.storage->Stat(log.path)) {
       RedoLog::Replay(log, *destination_, [&](std::string_view sink) -> Target& {
         if (const auto found = targets_.find(sink); found != targets_.end()) return *found->second;
-        throw Error(Fault::kCorrupt, fmt::format("the sink {} was changed after a run had been cut short", sink),
-                    "run the flow with --once as it was, and then change it");
+        throw ChangedAfterACrash(fmt::format("the sink {}", sink));
       });
       Commit({sequence, ""}, true);
     } else if (history.last > 0) {

@@ -12,6 +12,17 @@
 namespace millrace {
 namespace {
 
+// The default name is the flow file's, which two flows can easily share.
+void RequireSameSource(const Flow& flow, StateStore& store) {
+  const std::string slot = kSharedSlot + std::string("/source");
+  const std::string source = flow.source.folders.at(0).Uri();
+  const Value saved = store.Slot(slot);
+  if (saved.is_null()) return store.Apply({.slots = {{slot, SaveName(source)}}});
+  if (LoadName(saved) == source) return;
+  throw Error(Fault::kUsage, "the flow " + flow.name + " in this cluster reads " + LoadName(saved) + ", not " + source,
+              "give each flow a name of its own, and spell its source alike on every node");
+}
+
 void RunInLane(Run& run, StateStore& store) {
   run.store = &store;
   try {
@@ -132,6 +143,7 @@ Outcome RunFlow(const Flow& flow, Cluster& cluster, const RunOptions& options, c
     RunSessions(run, [&] {
       const std::unique_ptr<StateStore> store = AwaitLane(run, cluster);
       if (!store) return;
+      RequireSameSource(flow, *store);
       if (!adopter) adopter.emplace(run, cluster);
       RunInLane(run, *store);
     });

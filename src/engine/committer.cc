@@ -11,6 +11,8 @@
 namespace millrace {
 namespace {
 
+constexpr const char* kOutputsSlot = "outputs";
+
 std::string Summary(const LedgerEntry& file) {
   const Totals& totals = file.totals;
   std::string counts = fmt::format("{} read, {} delivered, {} filtered, {} rejected", totals.read(), totals.delivered,
@@ -28,6 +30,7 @@ void Committer::Recover() {
   const bool mid_file = std::ranges::any_of(run_.store->Unsettled(), [](const LedgerEntry& file) {
     return file.status == FileStatus::kRunning && file.whereabouts == Whereabouts::kInSource;
   });
+  const Value slots = CheckFormerOutputs();
   const std::string token = run_.store->Token();
   for (const auto& [slot, output] : graph_.outputs()) {
     receipts_.push_back(run_.store->Slot(slot));
@@ -36,7 +39,25 @@ void Committer::Recover() {
   }
   // Before an output is written to, the state must know where it stood.
   Job opening{.staged = StageAll(false)};
+  if (slots != run_.store->Slot(kOutputsSlot)) opening.commit.slots.emplace_back(kOutputsSlot, slots);
   Perform(opening);
+}
+
+// Returns the slots of the present ones.
+Value Committer::CheckFormerOutputs() const {
+  Value slots = Value::Array();
+  for (const Graph::NamedOutput& named : graph_.outputs()) slots.Append(named.slot);
+  const Value former = run_.store->Slot(kOutputsSlot);
+  for (const Value& slot : former.items()) {
+    if (std::ranges::find(slots.items(), slot) != slots.items().end()) continue;
+    if (run_.store->Slot(slot.text())["settled"] == Value(false)) throw ChangedAfterACrash("the " + slot.text());
+  }
+  return slots;
+}
+
+void Committer::Settle() {
+  Job last{.staged = StageAll(true)};
+  Perform(last);
 }
 
 template <typename Condition>
@@ -124,8 +145,8 @@ void Committer::Report(const OpenFile& file) {
   const LedgerEntry& entry = file.entry;
   const bool failed = entry.status == FileStatus::kFailed;
   if (file.superseded) return LogWarning("{}: {}", entry.name, entry.error);
-  run_.failed = run_.failed || failed;
-  run_.rejected = run_.rejected || entry.totals.rejected + entry.totals.rejected_results > 0;
+  if (failed) run_.failed = true;
+  if (entry.totals.rejected + entry.totals.rejected_results > 0) run_.rejected = true;
   Log(failed ? LogLevel::kError : LogLevel::kInfo, run_.flow.summary ? run_.flow.summary(entry) : Summary(entry));
 
   const std::optional<LedgerEntry>& before = file.predecessor;

@@ -30,6 +30,9 @@ class Committer {
   // Brings every output back to the last commit. Comes before all else.
   void Recover();
 
+  // After the closing commit, records that it was published, so that the outputs may be changed before the next run.
+  void Settle();
+
   // The thread's work, until Retire, which lets the commit in flight finish.
   void Serve();
   void Retire();
@@ -56,6 +59,7 @@ class Committer {
   template <typename Condition>
   void Await(std::unique_lock<std::mutex>& lock, Condition condition);
 
+  Value CheckFormerOutputs() const;
   std::vector<std::unique_ptr<Staged>> StageAll(bool closing);
   void Perform(Job& job);
   void Report(const OpenFile& file);

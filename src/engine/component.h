@@ -7,6 +7,7 @@
 #include "config/spec.h"
 #include "engine/sink.h"
 #include "engine/step.h"
+#include "format/type_rule.h"
 #include "storage/locator.h"
 
 namespace millrace {
@@ -17,6 +18,7 @@ struct BuildContext {
   const Stop& stop;
   std::string name;             // Of this node: unique in the flow, and the same in every run.
   bool whole_files = false;     // `commit: file`.
+  bool follows = false;         // Files grow, and each stretch of one is a scope of its own.
   std::vector<TypeRule> types;  // Those of `read`.
 
   // A step with branches adds each one's `steps` and `sink` here, as an entry keyed by the branch's name. The first is

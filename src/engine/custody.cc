@@ -63,6 +63,12 @@ void Custody::PutAwayFinished() {
     try {
       if (Now() >= pending.due) PutAway(pending.file, pending.failures == 0);
     } catch (const Error& error) {
+      if (error.fault() == Fault::kChanged) {
+        LogWarning("{}", error.what());
+        later.push_back(std::move(pending));  // The next look finds out what it has become.
+        run_.rescan = true;
+        continue;
+      }
       LogError("{} was read and will not be read again, but it cannot be put away yet: {}", pending.file.name,
                error.Describe());
       run_.failed = true;
@@ -89,8 +95,9 @@ void Custody::PutAway(LedgerEntry& file, bool is_first_try) {
   const bool failed = file.status == FileStatus::kFailed;
   const std::optional<FileStat> now = location.storage->Stat(location.path);
   if (!now || IsAnotherFile(*now, file.stat)) {
+    // What has replaced a kept file may hold the same bytes, and its content is to decide.
+    if (!now || !source_.Keeps(failed)) file.whereabouts = Whereabouts::kGone;
     source_.NoteGone(FactsOf(file, location), failed);
-    file.whereabouts = Whereabouts::kGone;
     if (now) run_.rescan = true;
   } else if (*now != file.stat) {
     run_.rescan = true;

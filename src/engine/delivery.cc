@@ -73,10 +73,10 @@ void Delivery::Write(Parcel& parcel, size_t first_shipment) {
 
 void Delivery::Advance(const Block& block) {
   LedgerEntry& entry = file_->entry;
-  if (!run_.flow.source.one_pass && block.end.offset > block.start.offset) {
+  if (block.end.offset > block.start.offset) {
     constexpr size_t kWindow = Fingerprint::kWindow;
     const std::string_view bytes = block.source();
-    entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
+    if (!run_.flow.source.one_pass) entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
     file_->head += bytes.substr(0, kWindow - file_->head.size());
     std::string& tail = file_->tail;
     tail.erase(0, std::max(tail.size() + bytes.size(), kWindow) - kWindow);

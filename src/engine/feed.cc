@@ -37,8 +37,9 @@ class Feed::Reading final : public ByteSource {
 
   void Next(Block& block) {
     reader_.Next(block);
-    if (!block.last) return;
-    // If it is still being written, its last record may be half of one.
+    if (!block.last && !file->location.storage->is_local() && Now() < next_look_) return;
+    next_look_ = Now() + std::chrono::seconds(1);
+    // If it is being written, a record may be half of one, or the halves of two.
     const std::optional<FileStat> now = file->location.storage->Stat(file->location.path);
     if (now && *now != stat_ && !IsAnotherFile(*now, stat_)) {
       throw Error(Fault::kChanged, fmt::format("{} changed while it was being read; it goes on once it has settled",
@@ -59,6 +60,7 @@ class Feed::Reading final : public ByteSource {
   const FileStat stat_;
   std::unique_ptr<InputStream> stream_;
   uint64_t offset_;
+  Instant next_look_ = Now() + std::chrono::seconds(1);  // At a file on a server.
   BlockReader reader_;
 };
 

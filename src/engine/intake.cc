@@ -28,7 +28,7 @@ std::shared_ptr<OpenFile> Open(LedgerEntry entry, const Location& location, bool
 
 // Whether the file still starts with the bytes that were read from it. The two windows catch a file that merely shares
 // a header; if it has been written to since, all of those bytes are checked.
-bool IsIntact(OpenFile& file, const FileStat& now) {
+bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow) {
   const uint64_t offset = file.entry.position.offset;
   if (offset == 0 || now.size < offset) return offset == 0;
   const Fingerprint& expected = file.entry.fingerprint;
@@ -36,7 +36,7 @@ bool IsIntact(OpenFile& file, const FileStat& now) {
   file.head = ReadRange(file.location, 0, window);
   file.tail = offset == window ? file.head : ReadRange(file.location, offset - window, window);
   return Checksum(file.head) == expected.head && Checksum(file.tail) == expected.tail &&
-         (now == file.entry.stat || ChecksumOfPrefix(file.location, offset) == expected.whole);
+         (now == file.entry.stat || flow.source.one_pass || ChecksumOfPrefix(file.location, offset) == expected.whole);
 }
 
 // Whether the ledger has dealt with a file just as it is now.
@@ -50,14 +50,20 @@ bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const F
 
 // Whether records of a kept file were delivered, which reading it from the top would repeat.
 bool HasDelivered(const LedgerEntry& last) {
-  return last.whereabouts == Whereabouts::kInSource &&
+  return (last.whereabouts == Whereabouts::kInSource || last.vanished) &&
          (last.status == FileStatus::kCompleted ? last.position.records : last.totals.delivered) > 0;
+}
+
+size_t AllowanceOfAPoll(const Run& run) {
+  return run.options.once || run.flow.source.files_per_poll == 0 ? SIZE_MAX : run.flow.source.files_per_poll;
 }
 
 Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_view occasion) {
   LedgerEntry& entry = file->entry;
   entry.stat = now;
   entry.status = FileStatus::kRunning;
+  entry.whereabouts = Whereabouts::kInSource;
+  entry.vanished = false;
   entry.error.clear();
   entry.resumed_from_byte = entry.position.offset;
   entry.resumed_from_record = entry.position.records;
@@ -72,7 +78,7 @@ Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_
 void Intake::Start() {
   started_ = true;
   token_ = run_.store->Token();
-  source_.Start(token_);
+  source_.Start(token_, run_.store->lane() != nullptr);
   for (LedgerEntry& file : run_.store->Unsettled()) {
     if (file.status == FileStatus::kRunning) {
       unfinished_ = std::move(file);
@@ -81,7 +87,8 @@ void Intake::Start() {
     }
   }
   if (run_.store->Slot(kBegunSlot).is_null()) Begin();
-  must_scan_ = run_.options.once;
+  must_scan_ = run_.options.once || run_.owes_poll;
+  if (run_.owes_poll) allowance_ = AllowanceOfAPoll(run_);
 }
 
 // On a flow's first run.
@@ -102,7 +109,14 @@ void Intake::Begin() {
 
 bool Intake::IsThrough() {
   must_scan_ = run_.rescan.exchange(false) || must_scan_;
-  return run_.options.once && !must_scan_ && !expecting_ && queue_.empty() && (!unfinished_ || !refused_.empty());
+  const bool is_idle = !must_scan_ && !expecting_ && queue_.empty() && (!unfinished_ || !refused_.empty());
+  if (is_idle) run_.owes_poll = false;
+  if (!is_idle || !run_.options.once) return false;
+  for (const auto& [name, notice] : notices_.value_or(std::map<std::string, Notice>())) {
+    if (!notice.ignored && notice.why != kQueued && !refused_.contains(name))
+      LogInfo("{} is left: {}", name, notice.why);
+  }
+  return true;
 }
 
 void Intake::Look(Duration patience) {
@@ -111,8 +125,8 @@ void Intake::Look(Duration patience) {
     return;
   }
   const Source::Wake wake = must_scan_ ? Source::Wake::kChange : source_.AwaitChange(patience, run_.stop);
-  const size_t limit = run_.options.once ? 0 : run_.flow.source.files_per_poll;
-  if (wake == Source::Wake::kPoll || limit == 0) allowance_ = limit == 0 ? SIZE_MAX : limit;
+  if (wake == Source::Wake::kPoll || AllowanceOfAPoll(run_) == SIZE_MAX) allowance_ = AllowanceOfAPoll(run_);
+  if (wake == Source::Wake::kPoll) run_.owes_poll = true;
   if (wake != Source::Wake::kNothing) Scan();
 }
 
@@ -137,11 +151,18 @@ void Intake::Scan() {
     if (unfinished_ && file.name == unfinished_->name) {
       unfinished_is_ready_ = file.state != State::kSettling;
       expecting_ = expecting_ || !unfinished_is_ready_;
+      if (!unfinished_is_ready_ && !std::exchange(told_of_unfinished_, true)) {
+        LogInfo("{} is part-way and still changing; the other files wait until it has settled", file.name);
+      }
       if (!unfinished_is_ready_) continue;
     }
     if (IsSettled(file)) {
       settled.emplace(file.name, Digest(file.stat));
       continue;
+    }
+    if (file.state == State::kReady && HasOnlyAnOldMarker(file)) {
+      file.state = State::kWaiting;
+      file.why = "it has changed, and its marker has not been written again";
     }
     const bool wanted = !run_.wanted || run_.wanted->contains(file.name);
     expecting_ = expecting_ || (wanted && file.state == State::kSettling);
@@ -162,6 +183,13 @@ bool Intake::IsSettled(const Sighting& file) {
   const auto known = settled_.find(file.name);
   return (known != settled_.end() && known->second == Digest(file.stat)) ||
          Covers(run_.store->Latest(file.name), file.stat, run_.flow);
+}
+
+bool Intake::HasOnlyAnOldMarker(const Sighting& file) {
+  const std::optional<LedgerEntry> last = file.marker.empty() ? std::nullopt : run_.store->Latest(file.name);
+  return last && last->status != FileStatus::kRunning && last->whereabouts == Whereabouts::kInSource &&
+         last->marker == file.marker &&
+         (last->stat.size != file.stat.size || last->stat.modified != file.stat.modified);
 }
 
 void Intake::PublishNotices(std::map<std::string, Notice> notices) {
@@ -202,7 +230,7 @@ std::optional<Admission> Intake::ResumeUnfinished() {
   }
 
   std::shared_ptr<OpenFile> file = Open(*unfinished_, location, true);
-  if (!forgotten && now && IsIntact(*file, *now)) {
+  if (!forgotten && now && IsIntact(*file, *now, run_.flow)) {
     if (std::optional<std::string> refusal = custody_.Claim(name)) {
       if (refused_.insert_or_assign(name, *refusal).second) LogWarning("{} cannot be resumed yet: {}", name, *refusal);
       queue_.clear();
@@ -218,6 +246,7 @@ std::optional<Admission> Intake::ResumeUnfinished() {
   must_scan_ = true;
   file->entry.whereabouts = Whereabouts::kGone;
   file->superseded = forgotten || now;
+  file->entry.vanished = !file->superseded;
   const std::string_view what = forgotten ? "was forgotten"
                                 : now     ? "no longer starts with the bytes that were read, so its checkpoint cannot "
                                             "be trusted and it is read as a new file; the old one ended"
@@ -242,7 +271,7 @@ std::optional<Admission> Intake::Admit(const Sighting& file) {
     }
   }
   if (*refusal == kOnAnotherNode) return std::nullopt;
-  run_.failed = run_.failed || is_error;
+  if (is_error) run_.failed = true;
   if (std::exchange(refused_[file.name], *refusal) != *refusal) {
     Log(is_error ? LogLevel::kError : LogLevel::kInfo, fmt::format("{} has to wait: {}", file.name, *refusal));
     must_scan_ = true;  // Which tells `status`.
@@ -264,7 +293,8 @@ std::optional<Admission> Intake::Examine(const Sighting& file, const Location& l
   }
 
   if (const auto known = last && HasDelivered(*last) ? Open(*last, location, false) : nullptr;
-      known && IsIntact(*known, *now)) {
+      known && IsIntact(*known, *now, run_.flow)) {
+    known->entry.marker = last->marker = file.marker;
     if (last->status == FileStatus::kCompleted && now->size == last->position.offset) {
       LogInfo("{} was written again with the same content, so it is not read again", file.name);
       last->stat = *now;
@@ -273,15 +303,20 @@ std::optional<Admission> Intake::Examine(const Sighting& file, const Location& l
       return std::nullopt;
     }
     // Under `commit: file` a file is all or nothing, so a longer one is another.
-    if (!run_.flow.whole_files) return GoOn(known, *now, "has changed after its delivered part, and goes on from");
+    if (!run_.flow.whole_files)
+      return GoOn(
+          known, *now,
+          last->vanished ? "is back, and goes on from" : "has changed after its delivered part, and goes on from");
   }
   auto stream = location.storage->OpenRead(location.path, 0);
-  return Admission{NewFile({.name = file.name, .stat = *now}, location, std::move(last)), std::move(stream)};
+  return Admission{NewFile({.name = file.name, .stat = *now, .marker = file.marker}, location, std::move(last)),
+                   std::move(stream)};
 }
 
 std::shared_ptr<OpenFile> Intake::NewFile(const Sighting& file, const Location& location,
                                           std::optional<LedgerEntry> before) {
-  LedgerEntry entry{.id = run_.store->NewFileId(), .name = file.name, .stat = file.stat, .started = WallNow()};
+  LedgerEntry entry{
+      .id = run_.store->NewFileId(), .name = file.name, .stat = file.stat, .started = WallNow(), .marker = file.marker};
   // Not from the id: after a crash before its first commit, the id may go to another file.
   entry.key = Hex(Checksum(fmt::format("{} {} {} {} {}", token_, file.name, file.stat.size,
                                        file.stat.modified.time_since_epoch().count(), before ? before->id : 0)));

@@ -41,6 +41,7 @@ class Intake {
   void Scan();
   void Begin();
   bool IsSettled(const Sighting& file);
+  bool HasOnlyAnOldMarker(const Sighting& file);
   void PublishNotices(std::map<std::string, Notice> notices);
 
   std::optional<Admission> ResumeUnfinished();
@@ -57,6 +58,7 @@ class Intake {
   std::string token_;
   std::optional<LedgerEntry> unfinished_;  // Steps and sinks have it open, so no other file may come before it.
   bool unfinished_is_ready_ = false;
+  bool told_of_unfinished_ = false;
 
   std::deque<Sighting> queue_;
   bool must_scan_ = false;

@@ -24,6 +24,7 @@ struct OpenFile {
 
   std::optional<LedgerEntry> predecessor;  // The last file of this name.
   bool superseded = false;                 // It was replaced or forgotten, and is opened only to be closed.
+  uint64_t rejected_before = 0;            // In the earlier stretches of a followed file.
 
   // The parcel in which a worker found the file broken. Those after it were read for nothing.
   std::atomic<uint64_t> broken_in = UINT64_MAX;

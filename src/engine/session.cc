@@ -46,6 +46,7 @@ class Session {
       committer_.Retire();
     }
     conveyor_.RethrowError();
+    if (run_.closed) committer_.Settle();
     feed_.RethrowError();
   }
 

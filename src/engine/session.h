@@ -23,7 +23,8 @@ struct Run {
   std::atomic<bool> closed = false;  // The last session ended with a commit.
   std::atomic<uint64_t> commits_of_files = 0;
   std::atomic<bool> rescan = false;  // Something has made the last scan out of date.
-  Run* host = nullptr;               // If this run only finishes a lane for another.
+  bool owes_poll = false;  // The files of a poll are not all committed, so the next session must not wait for another.
+  Run* host = nullptr;     // If this run only finishes a lane for another.
 
   Outcome outcome() const { return {.failed = failed, .rejected = rejected, .cut_short = options.once && !through}; }
 };

@@ -61,6 +61,12 @@ class Output {
   virtual std::unique_ptr<Staged> Stage(bool /*closing*/) { return nullptr; }
 };
 
+// A receipt with `"settled": false` says that only the output which gave it, as it was then, can clear up after it.
+inline Error ChangedAfterACrash(const std::string& what) {
+  return {Fault::kCorrupt, what + " was changed after a run had been cut short",
+          "run the flow with --once as it was, and then change it"};
+}
+
 // One batch, made ready for a sink.
 struct Packet {
   Batch* batch = nullptr;
@@ -103,6 +109,7 @@ struct SinkPlan {
   bool withdraws = false;             // It honours Ending::kWithdrawn.
   std::vector<Location> folders;      // That it writes to, for `check --connect`, and for the source to keep out of.
   std::string file_name;              // Like those that it makes in the first of them.
+  bool is_one_file = false;           // It makes no other.
   std::optional<Error> unless_alone;  // Why a cluster cannot run it, and what it can run instead.
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "data/json.h"
+#include "format/read_options.h"
 #include "format/scan.h"
 
 namespace millrace {
@@ -70,6 +71,7 @@ void Block::Clear() {
   layout.reset();
   last = false;
   failure.reset();
+  trailer.clear();
 }
 
 Block::Mark Block::Advance(Mark mark, size_t from, size_t to) const {

@@ -10,9 +10,10 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "data/value.h"
-#include "format/read_options.h"
 
 namespace millrace {
+
+enum class InputFormat;
 
 // Where reading can start again: always between two records.
 struct Position {
@@ -73,6 +74,7 @@ struct Block {
   Position end;
   bool last = false;             // The file ends with this block.
   std::optional<Error> failure;  // The file is broken right after these records. Implies `last`.
+  std::string trailer;           // In the last block: the rows at the end that the options say to skip.
 
   // Only for a file in another charset: its own bytes, and how many of them each byte of the text stands for.
   Buffer encoded;

@@ -49,6 +49,8 @@ class CsvSplitter : public Splitter {
     return from;
   }
 
+  void ExpectPause() override { pauses_ = true; }
+
   Value Save() const override {
     return Value::Object({{"line", guard_.Save()},
                           {"skipped", lines_skipped_},
@@ -74,9 +76,9 @@ class CsvSplitter : public Splitter {
       return from;
     }
     const bool is_short = text.size() - from <= kCsvSampleSize;
-    if (is_short && !at_end) return from;
+    if (is_short && !at_end && !(pauses_ && FindLineEnd(text, from) < text.size())) return from;
     try {
-      const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short, options_, notes_);
+      const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short && at_end, options_, notes_);
       dialect_ = findings.dialect;
       decimal_comma_ = findings.decimal_comma;
       width_ = std::min(findings.width, kMostColumns);
@@ -229,6 +231,7 @@ class CsvSplitter : public Splitter {
   CsvNotes notes_;
   std::vector<RawCell> cells_;
   LineEndFinder finder_;
+  bool pauses_ = false;
 };
 
 }  // namespace

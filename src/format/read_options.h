@@ -7,18 +7,13 @@
 #include <vector>
 
 #include "config/spec.h"
+#include "format/type_rule.h"
 
 namespace millrace {
 
 enum class InputFormat { kCsv, kJson, kJsonLines, kText, kBytes };
 
 enum class ColumnType { kString, kInteger, kNumber, kBoolean };
-
-struct TypeRule {
-  std::string column;           // By name, unless there is an index.
-  std::optional<size_t> index;  // From 0.
-  ColumnType type = ColumnType::kString;
-};
 
 // How to read a file. Native flows fill it from `read:`; dialects fill it from their own configs.
 struct ReadOptions {

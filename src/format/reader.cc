@@ -38,7 +38,11 @@ std::unique_ptr<Splitter> MakeSplitter(InputFormat format, const ReadOptions& op
 class BlockReader::Impl {
  public:
   Impl(ReadOptions options, std::string name, ByteSource& source, Position from, BlockLimits limits)
-      : options_(std::move(options)), limits_(limits), feed_(source, from.offset), position_(std::move(from)) {
+      : options_(std::move(options)),
+        limits_(limits),
+        grows_(source.grows()),
+        feed_(source, from.offset),
+        position_(std::move(from)) {
     file_->name = std::move(name);
   }
 
@@ -56,6 +60,8 @@ class BlockReader::Impl {
     if (!block.records.empty()) record_size_ = (size + size / 8) / block.records.size() + 1;
     block.end.records = position_.records + block.records.size();
     if (block.end.offset > 0) block.end.context = Context().ToJson();
+    // A header alone says too little about the layout, so it is read again with the first record.
+    if (grows_ && block.last && block.end.records == 0 && block.start.offset == 0) block.end = block.start;
     position_ = block.end;
   }
 
@@ -117,7 +123,10 @@ class BlockReader::Impl {
     try {
       for (;; feed_.Append(block, Appetite(block, done, limit))) {
         if (IsInsideCrlf(block, done)) ++done;
-        done = splitter_->Split(block, done, feed_.at_end(), limit);
+        const bool pauses = grows_ && feed_.at_end();
+        if (pauses) splitter_->ExpectPause();
+        done = splitter_->Split(block, done, feed_.at_end() && !grows_, limit);
+        block.last = pauses && block.records.size() < limit;
         if (block.records.size() >= limit || feed_.at_end()) return done;
         if (block.text.size() < limits_.bytes || done == 0) continue;
         limit = RecordLimit(block.records.size());
@@ -163,6 +172,7 @@ class BlockReader::Impl {
 
   const ReadOptions options_;
   const BlockLimits limits_;
+  const bool grows_;
   const std::shared_ptr<Block::File> file_ = std::make_shared<Block::File>();
   TextFeed feed_;
   std::unique_ptr<Splitter> splitter_;

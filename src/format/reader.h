@@ -20,6 +20,9 @@ class ByteSource {
 
   // Reads at `offset`, and returns 0 only at the end of the file. Reading on from the last read is the cheap case.
   virtual size_t Read(uint64_t offset, std::span<char> into) = 0;
+
+  // Whether more may follow its end. The last block then stops after the last whole record.
+  virtual bool grows() const { return false; }
 };
 
 // How much input goes into one block.

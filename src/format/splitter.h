@@ -27,6 +27,9 @@ class Splitter {
   // block.layout. It throws Fault::kBadFile as a SplitError, and the records found before that stand.
   virtual size_t Split(Block& block, size_t from, bool at_end, size_t limit) = 0;
 
+  // The text of the next call ends where a growing file does for now, so waiting for a larger sample is no use.
+  virtual void ExpectPause() {}
+
   // What a new splitter needs in order to go on from the last byte returned.
   virtual Value Save() const = 0;
 };

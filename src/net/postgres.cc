@@ -44,16 +44,25 @@ std::string CheckPostgresUrl(const std::string& url) {
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> parsed(PQconninfoParse(url.c_str(), nullptr),
                                                                               PQconninfoFree);
   // libpq's own message would quote the password.
-  if (!parsed) {
-    throw Error(Fault::kUsage, "this is not a PostgreSQL URL",
-                "postgresql://user@host:5432/database, with % escapes for any @, / or % in a password");
-  }
+  const auto malformed = [] {
+    return Error(Fault::kUsage, "this is not a PostgreSQL URL",
+                 "postgresql://user@host:5432/database, with % escapes for any @, / or % in a password");
+  };
+  if (!parsed) throw malformed();
   std::map<std::string_view, std::string> given;
   for (const PQconninfoOption* option = parsed.get(); option->keyword != nullptr; ++option) {
     if (option->val == nullptr) continue;
     given[option->keyword] = option->val;
     if (option->dispchar[0] == '*') RegisterSecret(option->val);
   }
+  // Where a password ends up if it is not escaped.
+  const auto has = [&](std::string_view key, auto is_wrong) {
+    return given.contains(key) && std::ranges::any_of(given[key], is_wrong);
+  };
+  const auto is_stray = [](char letter) { return letter == '@' || letter == '='; };
+  if (has("host", is_stray) || has("dbname", is_stray) ||
+      has("port", [](char c) { return c != ',' && (c < '0' || c > '9'); }))
+    throw malformed();
   const auto part = [&](std::string_view before, std::string_view key, std::string_view after) {
     return given.contains(key) ? fmt::format("{}{}{}", before, given[key], after) : "";
   };

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "sinks/encoding_sink.h"
+#include "sinks/preamble.h"
 #include "state/ledger.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -58,8 +59,9 @@ class AppendedFile final : public EncodingSink {
   }
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
+    FollowHeaderOf(file_, packet);
     if (!FitToColumns(packet)) return;
-    if (!std::exchange(ends_with_ours_, true)) Append(Preamble(file_, length_));
+    if (!std::exchange(ends_with_ours_, true) && writes_lines()) Append(PreambleFor(file_, length_, Header()));
     Append(packet.encoded.bytes.view());
   }
 
@@ -93,9 +95,12 @@ class AppendedFile final : public EncodingSink {
     if (intact && (length > 0 || found.identity == receipt["identity"].text())) {
       LoadColumns(receipt["columns"]);
       if (settled && found.size > length) return found.size;  // No run was cut short, so the rest is not ours to drop.
+      if (found.size > length)
+        LogInfo("dropping the last {} bytes of {}, which were never committed", found.size - length, file_.Uri());
       ends_with_ours_ = receipt["ours"].boolean();
       return length;
     }
+    if (!same_path && !settled) throw ChangedAfterACrash("the path of " + LoadName(receipt["file"]));
     if (!same_path || length == 0) return found.size;
     if (found.size == 0 && !recovery.mid_file) {
       LogWarning("{} was moved or emptied, so it starts again; the records that it held are not sent again",

@@ -1,6 +1,7 @@
 #include "sinks/drafted_files.h"
 
 #include <algorithm>
+#include <map>
 
 #include "sinks/encoding_sink.h"
 #include "sinks/outbox.h"
@@ -116,7 +117,6 @@ class SpooledAppends final : public EncodingSink {
     outbox_.Recover(recovery);
     if (receipt["kind"].text() != kKind) return;
     target_ = LoadName(receipt["target"]);
-    preamble_is_tentative_ = receipt["tentative_preamble"].boolean();
     LoadColumns(receipt["columns"]);
   }
 
@@ -126,31 +126,24 @@ class SpooledAppends final : public EncodingSink {
     constexpr uint64_t kLongInput = 1 << 20;
     if (options_.whole_files && file.facts.size > kLongInput) outbox_.Close();
     std::string target = options_.name(file.facts, 0);
-    if (target == target_) return;
-    outbox_.Close();
+    if (target != target_) outbox_.Close();
+    if (outbox_.open()) return;
+    // The target tells which columns it has only once none of our bytes are on their way to it.
+    if (columns_) recent_columns_[target_] = *std::exchange(columns_, std::nullopt);
     target_ = std::move(target);
-    columns_.reset();
+    const auto recent = recent_columns_.find(target_);
+    if (recent != recent_columns_.end() && (outbox_.IsBoundFor(target_) || HasBytes())) columns_ = recent->second;
   }
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
+    FollowHeaderOf(options_.folder / target_, packet);
     if (!FitToColumns(packet)) return;
-    if (!outbox_.open()) {
-      // The target tells the truth only while none of our bytes, or another node's, are on their way to it.
-      const bool needs_look = !outbox_.in_cluster() && !outbox_.IsBoundFor(target_);
-      outbox_.Open(target_);
-      if (needs_look) WritePreamble();
-    }
+    if (!outbox_.open()) outbox_.Open(target_, writes_lines() ? std::optional(Header()) : std::nullopt);
     outbox_.Write(packet.encoded.bytes.view());
   }
 
   void EndFile(Ending ending) override {
-    if (ending == Ending::kWithdrawn) {
-      outbox_.Withdraw();
-      if (preamble_is_tentative_) columns_.reset();
-    } else {
-      outbox_.Keep();
-    }
-    preamble_is_tentative_ = false;
+    ending == Ending::kWithdrawn ? outbox_.Withdraw() : outbox_.Keep();
     if (std::exchange(missed_a_commit_, false) || outbox_.in_cluster()) outbox_.Close();
   }
 
@@ -158,27 +151,23 @@ class SpooledAppends final : public EncodingSink {
     // In a cluster appends take turns, so an input's records are added all at once.
     missed_a_commit_ = outbox_.open() && (outbox_.in_cluster() || outbox_.open()->kept < outbox_.open()->length);
     if (!missed_a_commit_) outbox_.Close();
-    return outbox_.Stage(Value::Object({{"kind", kKind},
-                                        {"settled", outbox_.empty()},
-                                        {"target", SaveName(target_)},
-                                        {"tentative_preamble", preamble_is_tentative_},
-                                        {"columns", SaveColumns()}}));
+    std::erase_if(recent_columns_, [&](const auto& recent) { return !outbox_.IsBoundFor(recent.first); });
+    return outbox_.Stage(Value::Object(
+        {{"kind", kKind}, {"settled", outbox_.empty()}, {"target", SaveName(target_)}, {"columns", SaveColumns()}}));
   }
 
  private:
   static constexpr std::string_view kKind = "spooled";
 
-  void WritePreamble() {
+  bool HasBytes() const {
     const Location file = options_.folder / target_;
-    const uint64_t size = file.storage->Stat(file.path).value_or(FileStat()).size;
-    outbox_.Write(Preamble(file, size));
-    preamble_is_tentative_ = size == 0;
+    return file.storage->Stat(file.path).value_or(FileStat()).size > 0;
   }
 
   const FileSinkOptions options_;
   Outbox outbox_;
   std::string target_;
-  bool preamble_is_tentative_ = false;  // The open input chose the columns, and takes them with it if it is withdrawn.
+  std::map<std::string, std::vector<std::string>> recent_columns_;  // By target.
   bool missed_a_commit_ = false;
 };
 

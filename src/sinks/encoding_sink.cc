@@ -1,10 +1,10 @@
 #include "sinks/encoding_sink.h"
 
-#include <fmt/core.h>
+#include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "storage/transfer.h"
+#include "sinks/preamble.h"
 
 namespace millrace {
 namespace {
@@ -41,21 +41,11 @@ bool EncodingSink::FitToColumns(Packet& packet) {
 
 std::string EncodingSink::Header() const { return columns_ ? EncodeHeader(*columns_, write_) : ""; }
 
-std::string EncodingSink::Preamble(const Location& file, uint64_t size) const {
-  std::string header = Header();
-  if (size == 0) return header;
-  if (!header.empty()) {
-    header.pop_back();
-    const std::string start = ReadRange(file, 0, header.size() + 4);
-    const std::string_view line = std::string_view(start).substr(start.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-    if (!line.starts_with(header) || !Trim(line.substr(header.size(), 1)).empty()) {
-      throw Error(
-          Fault::kCorrupt,
-          fmt::format("{} does not start with the header that these records need, {}", file.Uri(), Quoted(header)),
-          "move that file away, write to another, or select its columns in its order");
-    }
-  }
-  return write_.format != OutputFormat::kBytes && ReadRange(file, size - 1, 1) != "\n" ? "\n" : "";
+void EncodingSink::FollowHeaderOf(const Location& file, const Packet& packet) {
+  if (columns_ || packet.columns.empty() || !write_.header || !file.storage->Stat(file.path)) return;
+  const std::string line = FirstLineOf(file);
+  const std::vector<std::string_view> names = Split(line, write_.delimiter);
+  if (std::ranges::is_permutation(names, packet.columns)) columns_.emplace(names.begin(), names.end());
 }
 
 Value EncodingSink::SaveColumns() const {
@@ -70,9 +60,7 @@ void EncodingSink::LoadColumns(const Value& saved) {
 
 void RequireSettledOrSameKind(const Value& receipt, std::string_view kind, const Location& output) {
   if (receipt["kind"].is_null() || receipt["kind"].text() == kind || receipt["settled"].boolean()) return;
-  throw Error(Fault::kCorrupt,
-              fmt::format("the way that {} is written was changed after a run had been cut short", output.Uri()),
-              "run the flow with --once as it was, and then change it");
+  throw ChangedAfterACrash("the way that " + output.Uri() + " is written");
 }
 
 }  // namespace millrace

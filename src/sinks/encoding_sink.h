@@ -22,9 +22,10 @@ class EncodingSink : public Sink {
 
   std::string Header() const;
 
-  // What must be written before our first record in a file that already has `size` bytes: the header if it is empty,
-  // and a line end if it lacks one. Throws if it starts with another header.
-  std::string Preamble(const Location& file, uint64_t size) const;
+  // Before FitToColumns: if `file` has the packet's columns in another order, makes that order ours.
+  void FollowHeaderOf(const Location& file, const Packet& packet);
+
+  bool writes_lines() const { return write_.format != OutputFormat::kBytes; }
 
   Value SaveColumns() const;
   void LoadColumns(const Value& saved);

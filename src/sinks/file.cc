@@ -103,6 +103,7 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   };
   const bool is_appended = options.mode == Mode::kAppend;
   SinkPlan plan = PlanFileSink(std::move(options));
+  plan.is_one_file = is_appended && name.is_constant();
   if (is_appended) {
     plan.unless_alone =
         Error(Fault::kUsage, "several nodes would append to one file",

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "engine/scratch.h"
+#include "sinks/preamble.h"
 #include "sinks/spooled_stream.h"
 #include "state/ledger.h"
 #include "storage/path.h"
@@ -28,7 +29,8 @@ Value Save(const std::vector<Draft>& drafts) {
                                 {"length", draft.length},
                                 {"kept", draft.kept},
                                 {"offset", draft.offset},
-                                {"discard", draft.discard}}));
+                                {"discard", draft.discard},
+                                {"header", draft.header ? Value(*draft.header) : Value()}}));
   }
   return saved;
 }
@@ -38,6 +40,7 @@ std::vector<Draft> Load(const Value& saved) {
   for (const Value& draft : saved.items()) {
     drafts.push_back({draft["name"].text(), LoadName(draft["target"]), draft["length"].uint64(), draft["kept"].uint64(),
                       draft["offset"].uint64(), draft["discard"].boolean()});
+    if (!draft["header"].is_null()) drafts.back().header = draft["header"].text();
   }
   return drafts;
 }
@@ -70,8 +73,9 @@ class Outbox::Shipment final : public Staged {
     for (Draft& draft : held_) Finish(draft);
     for (Draft& draft : ready_) Finish(draft);
     if (outbox_.in_cluster()) PrepareForCluster();
-    for (Draft& draft : ready_) {
-      if (!draft.discard) Place(draft);
+    for (Draft& draft : std::exchange(ready_, {})) {
+      if (!draft.discard) outbox_.publishing_ == Publishing::kByAppending ? PlaceAtEnd(draft) : PlaceAsNewFile(draft);
+      ready_.push_back(std::move(draft));
     }
     if (has_new_names_) outbox_.drafts_.storage->SyncFolder(outbox_.drafts_.path);
     receipt_.Set("open", Save(open_));
@@ -100,21 +104,47 @@ class Outbox::Shipment final : public Staged {
     for (const std::string& turn : turns_) ClaimOrWait(*outbox_.lane_, turn, *outbox_.stop_);
   }
 
-  // Settles where a draft goes before the commit, so that publishing it again does the very same.
-  void Place(Draft& draft) {
-    const Location& folder = outbox_.folder_;
-    const auto stat = [&](const std::string& name) { return folder.storage->Stat((folder / name).path); };
-    if (outbox_.publishing_ == Publishing::kByAppending) {
-      const auto [end, is_new] = ends_.try_emplace(draft.target);
-      if (is_new) end->second = stat(draft.target).value_or(FileStat()).size;
-      draft.offset = std::exchange(end->second, end->second + draft.length);
-      return;
-    }
+  std::optional<FileStat> Stat(const std::string& target) const {
+    return outbox_.folder_.storage->Stat((outbox_.folder_ / target).path);
+  }
+
+  // These settle where a draft goes before the commit, so that publishing it again does the very same.
+  void PlaceAsNewFile(Draft& draft) {
     const std::string wanted = draft.target;
-    for (int number = 2; stat(draft.target) || !ends_.try_emplace(draft.target).second; ++number) {
+    draft.target = NumberedPath(wanted, 1);
+    for (int number = 2; Stat(draft.target) || !targets_.try_emplace(draft.target).second; ++number) {
       draft.target = NumberedPath(wanted, number);
     }
   }
+
+  void PlaceAtEnd(Draft& draft) {
+    draft.target = NumberedPath(draft.target, 1);
+    const Location file = outbox_.folder_ / draft.target;
+    const auto [found, is_first] = targets_.try_emplace(draft.target);
+    Target& target = found->second;
+    if (is_first) {
+      target = {Stat(draft.target).value_or(FileStat()).size, draft.header};
+      if (draft.header) AddPreamble(draft.target, PreambleFor(file, target.end, *draft.header), target.end);
+    } else if (draft.header != target.header) {
+      throw OtherHeader(file, draft.header.value_or(""));
+    }
+    draft.offset = std::exchange(target.end, target.end + draft.length);
+  }
+
+  void AddPreamble(const std::string& target, const std::string& bytes, uint64_t& end) {
+    if (bytes.empty()) return;
+    Draft preamble{.target = target, .length = bytes.size(), .offset = std::exchange(end, end + bytes.size())};
+    outbox_.GiveFile(preamble);
+    preamble.stream->Write(bytes);
+    Finish(preamble);
+    has_new_names_ = true;
+    ready_.push_back(std::move(preamble));
+  }
+
+  struct Target {
+    uint64_t end = 0;
+    std::optional<std::string> header;
+  };
 
   const Outbox& outbox_;
   Value receipt_;
@@ -125,7 +155,7 @@ class Outbox::Shipment final : public Staged {
   std::set<std::string> turns_;  // At appending, which are taken in order so that no two lanes wait for each other.
   bool has_new_names_;
   bool written_;
-  std::map<std::string, uint64_t> ends_;  // Of the targets so far.
+  std::map<std::string, Target> targets_;  // So far.
 };
 
 void Outbox::Recover(const Recovery& recovery) {
@@ -209,10 +239,10 @@ void Outbox::Publish(const std::vector<Draft>& drafts) const {
   if (!drafts.empty() && storage.Stat(drafts_.path)) storage.SyncFolder(drafts_.path);
 }
 
-void Outbox::Open(std::string target) {
+void Outbox::Open(std::string target, std::optional<std::string> header) {
   Close();
   if (opened_++ == 0) drafts_.storage->MakeFolder(drafts_.path);
-  Draft draft{.target = std::move(target)};
+  Draft draft{.target = std::move(target), .header = std::move(header)};
   GiveFile(draft);
   open_ = std::move(draft);
 }

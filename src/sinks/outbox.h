@@ -31,6 +31,7 @@ class Outbox {
     uint64_t kept = 0;                     // How much of it Withdraw would leave.
     uint64_t offset = 0;                   // In the target, when appending.
     bool discard = false;                  // All of it was withdrawn.
+    std::optional<std::string> header;     // See Open.
     std::shared_ptr<OutputStream> stream;  // Until it is known to be durable. The commit thread shares it.
   };
 
@@ -49,7 +50,9 @@ class Outbox {
     return bound_for_.contains(target) || shipped_to_.contains(target);
   }
 
-  void Open(std::string target);  // Closes any open draft first.
+  // Closes any open draft first. A draft with a header, which may be empty, is of lines to be appended, and gets what
+  // PreambleFor says when its place in the target is known.
+  void Open(std::string target, std::optional<std::string> header = std::nullopt);
   void Write(std::string_view bytes);
   void Close();  // The next commit publishes the open draft, if there is one.
 

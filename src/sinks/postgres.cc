@@ -20,6 +20,8 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   } catch (const Error& error) {
     settings.Refuse("url", error.what(), error.hint());
   }
+  // libpq would take it for whatever server is on this machine.
+  if (settings.Has("url") && options.connection.url.empty()) settings.Refuse("url", "the URL is empty");
   if (const std::optional<pg::TableName> name = pg::ParseTableName(target.name)) {
     options.table = *name;
   } else if (settings.Has("table")) {

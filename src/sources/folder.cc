@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <map>
+#include <mutex>
 #include <set>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -77,11 +78,15 @@ class FolderSource final : public Source {
     const Location from = Locate(file.name);
     const std::string name = NewName(file, disposal);
     // The marker goes first. Left behind by a crash, it would vouch for the next file of this name.
-    if (!options_.marker.empty()) {
+    if (!options_.marker.empty() && IsLastOfItsMarker(file.name)) {
       const Location marker{from.storage, MarkerOf(from.path)};
       if (from.storage->Stat(marker.path)) Dispose(marker, disposal, MarkerOf(name));
     }
     return Dispose(from, disposal, name);
+  }
+
+  bool Keeps(bool failed) const override {
+    return (failed ? options_.failed : options_.done).action == Disposal::Action::kKeep;
   }
 
   void NoteGone(const FileFacts& file, bool failed) override {
@@ -148,7 +153,7 @@ class FolderSource final : public Source {
     Watch(folder);
     for (FileStat& entry : folder.storage->List(folder.path)) {
       std::string name = below.empty() ? entry.name : JoinPath(below, entry.name);
-      if (entry.name.starts_with(".millrace") || IsAvoided(folder, entry.name)) continue;
+      if (entry.name.starts_with(".millrace") || IsAvoided(folder, entry)) continue;
       if (!entry.is_folder) {
         files.push_back({.name = std::move(name), .stat = std::move(entry)});
       } else if (options_.recursive && !(options_.skip_temporary && IsTemporary(entry.name))) {
@@ -172,9 +177,12 @@ class FolderSource final : public Source {
     }
   }
 
-  bool IsAvoided(const Location& folder, const std::string& name) const {
+  bool IsAvoided(const Location& folder, const FileStat& entry) const {
+    const bool may_have_aliases = entry.is_folder && options_.recursive && folder.storage->is_local();
     return std::ranges::any_of(options_.avoid, [&](const Location& avoided) {
-      return NameOf(avoided.path) == name && avoided.Uri() == (folder / name).Uri();
+      if (NameOf(avoided.path) == entry.name && avoided.Uri() == (folder / entry.name).Uri()) return true;
+      return may_have_aliases && avoided.storage == folder.storage &&
+             avoided.storage->Stat(avoided.path).value_or(FileStat()).identity == entry.identity;
     });
   }
 
@@ -199,9 +207,10 @@ class FolderSource final : public Source {
 
   // Takes the markers out of `files`, and gives every other its state.
   void Judge(std::vector<Sighting>& files) {
-    std::unordered_set<std::string> markers;
+    std::unordered_map<std::string, FileStat> markers;
     std::erase_if(files, [&](const Sighting& file) {
-      return !options_.marker.empty() && file.name.ends_with(MarkerEnding()) && markers.insert(file.name).second;
+      return !options_.marker.empty() && file.name.ends_with(MarkerEnding()) &&
+             markers.emplace(file.name, file.stat).second;
     });
     const Instant now = Now();
     const WallTime wall_now = WallNow();
@@ -213,8 +222,10 @@ class FolderSource final : public Source {
       if (file.why = ReasonToIgnore(file, age); !file.why.empty()) {
         file.state = State::kIgnored;
       } else if (options_.min_age > Duration::zero() && age < options_.min_age) {
-        file.state = State::kWaiting;
+        constexpr Duration kSoon = std::chrono::seconds(10);
+        file.state = options_.min_age - age <= kSoon ? State::kSettling : State::kWaiting;
         file.why = "it is younger than " + FormatDuration(options_.min_age);
+        if (file.state == State::kSettling) next_change_ = std::min(next_change_, now + (options_.min_age - age));
       } else if (!options_.marker.empty() && !markers.contains(MarkerOf(file.name))) {
         file.state = State::kWaiting;
         file.why = fmt::format("its marker {} is not there", MarkerOf(file.name));
@@ -230,6 +241,29 @@ class FolderSource final : public Source {
         next_change_ = std::min(next_change_, since + options_.stable_for);
       }
     }
+    if (!markers.empty()) NoteMarkers(files, markers);
+  }
+
+  void NoteMarkers(std::vector<Sighting>& files, const std::unordered_map<std::string, FileStat>& markers) {
+    const std::lock_guard lock(vouched_mutex_);
+    vouched_.clear();
+    for (Sighting& file : files) {
+      const auto marker = markers.find(MarkerOf(file.name));
+      if (file.state == State::kIgnored || marker == markers.end()) continue;
+      const FileStat& stat = marker->second;
+      file.marker = fmt::format("{} {}", stat.modified.time_since_epoch().count(), stat.version);
+      vouched_.emplace(marker->first, file.name);
+    }
+  }
+
+  // With "*.done", one marker can stand for several files.
+  bool IsLastOfItsMarker(const std::string& name) {
+    const std::lock_guard lock(vouched_mutex_);
+    const auto [first, end] = vouched_.equal_range(MarkerOf(name));
+    return std::none_of(first, end, [&](const auto& other) {
+      const Location file = Locate(other.second);
+      return other.second != name && file.storage->Stat(file.path);
+    });
   }
 
   void Sort(std::vector<Sighting>& files) const {
@@ -265,6 +299,9 @@ class FolderSource final : public Source {
   std::set<std::string> skipped_folders_;
   std::unordered_map<std::string, Observation> observed_;
 
+  std::mutex vouched_mutex_;
+  std::multimap<std::string, std::string> vouched_;  // Files, by their marker.
+
   FolderWatch watch_;
   bool watching_ = false;  // Only once someone waits: the kernel takes milliseconds to drop a watch.
   Instant next_poll_;
@@ -289,6 +326,13 @@ SourcePlan PlanFolderSource(FolderOptions options) {
     options.avoid.push_back(disposal->folder);
   }
   plan.make = [options = std::move(options)] { return MakeFolderSource(options); };
+  return plan;
+}
+
+SourcePlan PlanFollowedFolder(FolderOptions options, Following following) {
+  options.follows = true;
+  SourcePlan plan = PlanFolderSource(std::move(options));
+  plan.follow = following;
   return plan;
 }
 

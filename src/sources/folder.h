@@ -46,6 +46,7 @@ struct FolderOptions {
   Duration poll = std::chrono::seconds(10);
   std::optional<Schedule> schedule;  // In place of `poll`.
   bool notice_changes = true;        // Look at once when the system tells of a new local file. Not with a schedule.
+  bool follows = false;  // Files are never whole, so every write counts as a change. Set by PlanFollowedFolder.
 
   Disposal done;
   Disposal failed;
@@ -54,5 +55,8 @@ struct FolderOptions {
 // A drop folder on any storage.
 std::unique_ptr<Source> MakeFolderSource(FolderOptions options);
 SourcePlan PlanFolderSource(FolderOptions options);
+
+// The same for files that grow.
+SourcePlan PlanFollowedFolder(FolderOptions options, Following following);
 
 }  // namespace millrace

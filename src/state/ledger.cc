@@ -43,11 +43,17 @@ void ForEachDetail(Entry& entry, Visit visit) {
   visit("read_signature", entry.read_signature);
   visit("moved_to", entry.moved_to);
   visit("key", entry.key);
+  visit("marker", entry.marker);
+  visit("vanished", entry.vanished);
+  visit("role", entry.role);
+  visit("first_name", entry.first_name);
 }
 
 using Counts = std::map<std::string, uint64_t>;
 
 Value Save(uint64_t number) { return number; }
+Value Save(Role role) { return static_cast<int>(role); }
+Value Save(bool flag) { return flag; }
 Value Save(WallTime time) { return Duration(time.time_since_epoch()).count(); }
 Value Save(const std::string& text) { return SaveName(text); }
 Value Save(const Value& value) { return value; }
@@ -58,6 +64,8 @@ Value Save(const Counts& counts) {
 }
 
 void Load(const Value& saved, uint64_t& number) { number = saved.uint64(); }
+void Load(const Value& saved, Role& role) { role = static_cast<Role>(saved.int64()); }
+void Load(const Value& saved, bool& flag) { flag = saved.boolean(); }
 void Load(const Value& saved, WallTime& time) { time = WallTime(Duration(saved.int64())); }
 void Load(const Value& saved, std::string& text) { text = LoadName(saved); }
 void Load(const Value& saved, Value& value) { value = saved; }

@@ -46,6 +46,16 @@ enum class Whereabouts {
   kGone,      // Moved, deleted or replaced. A file at that path is another one.
 };
 
+// What a source that is followed makes of a file.
+enum class Role {
+  kNone,       // The source is not followed.
+  kGrowing,    // Its status is that of the last stretch that was read, and more may come.
+  kQuiet,      // It was finished for having stopped growing.
+  kBacklog,    // It was there before the flow. Its position is a size, and only what follows is wanted.
+  kCopy,       // It holds what a followed file starts with, and takes over if that one is truncated.
+  kBystander,  // It was rotated away before the flow knew its name.
+};
+
 // All that is remembered of one delivery of one file.
 struct LedgerEntry {
   int64_t id = 0;
@@ -55,7 +65,8 @@ struct LedgerEntry {
   bool to_put_away = false;  // It is finished, and the source has not yet dealt with it.
   int64_t lane = 0;          // That last wrote this, in a cluster.
 
-  FileStat stat;  // As last seen.
+  bool vanished = false;  // Part-way. If it comes back, it goes on.
+  FileStat stat;          // As last seen.
   Position position;
   Fingerprint fingerprint;
   Totals totals;
@@ -68,7 +79,11 @@ struct LedgerEntry {
   std::string error;           // Why it failed.
   std::string read_signature;  // Of the flow that it failed in.
   std::string moved_to;        // A URI.
+  std::string marker;          // See Sighting.
   std::string key;             // See FileFacts.
+
+  Role role = Role::kNone;
+  std::string first_name;  // Of a followed file. Steps and sinks know it by this, however it is renamed.
 
   // All that is left of a file that was forgotten.
   bool is_tombstone() const { return status == FileStatus::kSkipped && whereabouts == Whereabouts::kGone; }

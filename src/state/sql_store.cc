@@ -131,6 +131,13 @@ std::optional<LedgerEntry> SqlStore::Latest(const std::string& name, int64_t bef
   return file;
 }
 
+std::optional<LedgerEntry> SqlStore::File(int64_t id) {
+  std::optional<LedgerEntry> file;
+  Query("SELECT * FROM millrace_files WHERE flow = $1 AND id = $2", {flow_, id},
+        [&](const Sql::Row& row) { file = ReadFile(row); });
+  return file;
+}
+
 void SqlStore::ForEachFile(const std::function<void(const LedgerEntry&)>& visit) {
   Query("SELECT * FROM millrace_files WHERE flow = $1 ORDER BY id", {flow_},
         [&](const Sql::Row& row) { visit(ReadFile(row)); });
@@ -188,8 +195,8 @@ void SqlStore::PutFile(const LedgerEntry& file) {
   const bool gone = file.whereabouts == Whereabouts::kGone;
   const std::string detail = file.EncodeDetail();
   sql_->Defer(R"(INSERT INTO millrace_files VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-                 ON CONFLICT (flow, id) DO UPDATE SET (status, gone, to_put_away, detail, checksum, lane, unsettled) =
-                   ($3, $4, $5, $6, $7, $9, $10))",
+                 ON CONFLICT (flow, id) DO UPDATE SET
+                   (name, status, gone, to_put_away, detail, checksum, lane, unsettled) = ($2, $3, $4, $5, $6, $7, $9, $10))",
               {file.id, file.name, StatusName(file.status), int64_t{gone}, int64_t{file.to_put_away}, detail,
                Seal(detail), flow_, lane_ != 0 ? lane_ : file.lane, int64_t{running || file.to_put_away}});
   if (!running) sql_->Defer("DELETE FROM millrace_steps WHERE flow = $1 AND file = $2", {flow_, file.id});
@@ -219,6 +226,8 @@ void SqlStore::PutSlot(const std::string& name, const Value& value) {
 }
 
 void SqlStore::PutNotices(const std::vector<Notice>& notices) {
+  // Two nodes at once could deadlock.
+  if (dialect_ == Dialect::kPostgres) sql_->Defer("SELECT 1 FROM pg_advisory_xact_lock($1)", {flow_});
   sql_->Defer("DELETE FROM millrace_notices WHERE flow = $1", {flow_});
   for (const Notice& notice : notices) {
     sql_->Defer("INSERT INTO millrace_notices VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",

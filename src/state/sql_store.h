@@ -30,6 +30,7 @@ class SqlStore : public StateStore {
   int64_t NewFileId() override;
   std::vector<LedgerEntry> Unsettled() override;
   std::optional<LedgerEntry> Latest(const std::string& name, int64_t before_id) override;
+  std::optional<LedgerEntry> File(int64_t id) override;
   void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) override;
   void ForEachStepEntry(const std::string& node, int64_t file,
                         const std::function<void(std::string_view, std::string_view)>& visit) override;

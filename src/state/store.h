@@ -82,6 +82,7 @@ class StateStore {
   virtual int64_t NewFileId() = 0;                   // Higher than any before.
   virtual std::vector<LedgerEntry> Unsettled() = 0;  // In this lane: running, or still to be put away.
   virtual std::optional<LedgerEntry> Latest(const std::string& name, int64_t before_id = INT64_MAX) = 0;
+  virtual std::optional<LedgerEntry> File(int64_t id) = 0;
   virtual void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) = 0;  // Oldest first.
 
   virtual void ForEachStepEntry(const std::string& node, int64_t file,

@@ -64,6 +64,7 @@ class LocalOutput final : public OutputStream {
   }
 
   void Write(std::string_view bytes) override {
+    RequireUnharmed(length_);
     WriteAll(file_.get(), bytes, path_);
     length_ += bytes.size();
     // Keeping the disk busy as we go leaves little for the next sync to wait for. That sync reports any failure.
@@ -76,6 +77,7 @@ class LocalOutput final : public OutputStream {
 
   void Sync() override {
     if (fdatasync(file_.get()) != 0) throw SystemError(errno, "sync", path_);
+    RequireUnharmed(0);
   }
 
   void Close() override {
@@ -83,6 +85,14 @@ class LocalOutput final : public OutputStream {
   }
 
  private:
+  // Writes to a file that has been deleted or emptied succeed, and are lost.
+  void RequireUnharmed(uint64_t length) const {
+    struct stat status{};
+    if (fstat(file_.get(), &status) != 0) throw SystemError(errno, "examine", path_);
+    if (status.st_nlink > 0 && static_cast<uint64_t>(status.st_size) >= length) return;
+    throw Error(Fault::kChanged, fmt::format("{} was deleted or emptied while it was being written", path_));
+  }
+
   std::string path_;
   Descriptor file_;
   uint64_t length_;

@@ -105,6 +105,9 @@ Locator::Locator(std::string folder, std::shared_ptr<Storage> local, const Stop&
 
 Location Locator::Locate(const ConfigNode& uri, const Settings& connection) {
   constexpr std::string_view kFile = "file://";
+  if (uri.text == "~" || uri.text.starts_with("~/")) {
+    connection.problems().Add(uri.place, "only a shell knows what ~ means", "write ${env:HOME} in its place");
+  }
   if (!IsUri(uri.text)) return Local(uri.text);
   if (EqualsIgnoringCase(uri.text.substr(0, kFile.size()), kFile)) {
     const std::string path = PercentDecode(uri.text.substr(kFile.size()));

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "base/text.h"
@@ -43,9 +44,13 @@ std::string_view StemOf(std::string_view path) {
 std::string_view ExtensionOf(std::string_view path) { return NameOf(path).substr(StemOf(path).size()); }
 
 std::string NumberedPath(std::string_view path, int number) {
-  if (number <= 1) return std::string(path);
+  constexpr size_t kLongestName = 255;
   const std::string_view extension = ExtensionOf(path);
-  return fmt::format("{}.{}{}", path.substr(0, path.size() - extension.size()), number, extension);
+  const std::string ending = fmt::format("{}{}", number > 1 ? fmt::format(".{}", number) : "", extension);
+  const size_t excess = std::max(StemOf(path).size() + ending.size(), kLongestName) - kLongestName;
+  size_t kept = path.size() - extension.size() - std::min(excess, StemOf(path).size());
+  while (excess > 0 && kept > 0 && (path[kept] & 0xC0) == 0x80) --kept;
+  return std::string(path.substr(0, kept)) + ending;
 }
 
 bool IsPlainName(std::string_view name) {

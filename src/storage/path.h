@@ -17,7 +17,8 @@ std::string_view NameOf(std::string_view path);
 std::string_view StemOf(std::string_view path);
 std::string_view ExtensionOf(std::string_view path);
 
-// "done/a.csv" becomes "done/a.2.csv". The first of a name has no number.
+// "done/a.csv" becomes "done/a.2.csv". The first of a name has no number. A name is cut to the 255 bytes that
+// file systems allow.
 std::string NumberedPath(std::string_view path, int number);
 
 // Whether `name` can only ever mean one entry inside a folder. Names from servers and records are held to this.

@@ -47,15 +47,13 @@ std::optional<std::string> RenameToFreeName(const Location& from, const Location
   }
 }
 
-std::string CopyToFreeName(const Location& from, const Location& to) {
-  const std::optional<FileStat> original = from.storage->Stat(from.path);
-  if (!original) throw Error(Fault::kNotFound, fmt::format("cannot move {}: it is gone", from.Uri()));
+std::string CopyToFreeName(const Location& from, const FileStat& original, const Location& to) {
   to.storage->MakeFolder(ParentOf(to.path));
   for (int number = 1;; ++number) {
     const Location target{to.storage, NumberedPath(to.path, number)};
     if (!to.storage->Stat(target.path)) {
       const std::string token =
-          fmt::format("{} {} {}", from.Uri(), original->size, original->modified.time_since_epoch().count());
+          fmt::format("{} {} {}", from.Uri(), original.size, original.modified.time_since_epoch().count());
       to.storage->PutWhole(*from.storage, from.path, target.path, Hex(Checksum(token)));
       return target.path;
     }
@@ -137,7 +135,13 @@ void AppendAt(const Location& from, const Location& to, uint64_t offset) {
 
 std::string MoveFile(const Location& from, const Location& to) {
   if (std::optional<std::string> renamed = RenameToFreeName(from, to)) return *renamed;
-  std::string copied = CopyToFreeName(from, to);
+  const std::optional<FileStat> original = from.storage->Stat(from.path);
+  if (!original) throw Error(Fault::kNotFound, fmt::format("cannot move {}: it is gone", from.Uri()));
+  std::string copied = CopyToFreeName(from, *original, to);
+  if (from.storage->Stat(from.path).value_or(*original) != *original) {
+    throw Error(Fault::kChanged,
+                fmt::format("{} changed while it was being copied to {}", from.Uri(), to.storage->Uri(copied)));
+  }
   from.storage->Remove(from.path);
   return copied;
 }

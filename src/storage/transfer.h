@@ -32,7 +32,8 @@ void CopyToEnd(InputStream& from, OutputStream& to);
 void AppendAt(const Location& from, const Location& to, uint64_t offset);
 
 // Moves a file to `to`, or to the first numbered name after it that is free, making the folder if need be. Works
-// between devices and storages, and is safe to repeat after a crash. Returns the path that the file got.
+// between devices and storages, and is safe to repeat after a crash. Returns the path that the file got. Throws
+// Fault::kChanged, and leaves both, if the file changes while it is being copied.
 //
 // A rename is durable only once the caller has synced both folders, which it can do for many files at a time.
 std::string MoveFile(const Location& from, const Location& to);

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/checksum.h"
+#include "base/text.h"
 #include "config/yaml.h"
 #include "dialects/native/chain.h"
 #include "dialects/native/source.h"
@@ -56,11 +59,18 @@ ClusterOptions ReadClusterOptions(const Settings& cluster) {
 
 // A flow that read its own output would never end, and one that deleted it would lose it.
 void KeepOutputOutOfSource(const Settings& source, const Location& folder, const std::string& file_name,
-                           FolderOptions& options) {
+                           bool is_one_file, FolderOptions& options) {
   if (folder.Uri() != options.root.Uri() && (folder / file_name).Uri() != options.root.Uri()) {
-    return options.avoid.push_back(folder);
+    return options.avoid.push_back(is_one_file ? folder / file_name : folder);
   }
-  if (!options.matches || options.matches(file_name)) {
+  // A name that is made from the input's can fit any pattern that allows its extension.
+  const auto allows_extension = [&](const std::string& pattern) {
+    return pattern.ends_with('*') || AsciiLower(pattern).find(AsciiLower(ExtensionOf(file_name))) != std::string::npos;
+  };
+  const bool may_match =
+      file_name.find("${") != std::string::npos &&
+      (std::ranges::any_of(source.TextList("match"), allows_extension) || allows_extension(source.Text("regex")));
+  if (!options.matches || options.matches(file_name) || may_match) {
     source.Refuse("uri", fmt::format("the flow would read its own output, such as {}", (folder / file_name).Uri()),
                   "write to another folder, or give the source a match that leaves the output out");
   }
@@ -137,11 +147,11 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   FolderOptions options = ReadFolderOptions(source, locator);
   options.avoid.push_back(locator.Local(std::string(NameOf(file.name))));
   if (source.Has("uri")) {
-    KeepOutputOutOfSource(source, reject_folder, "a.csv.rejects.jsonl", options);
+    KeepOutputOutOfSource(source, reject_folder, "a.csv.rejects.jsonl", false, options);
     for (const Node& node : flow.nodes) {
       const auto* sink = std::get_if<SinkPlan>(&node.plan);
       if (sink != nullptr && !sink->folders.empty()) {
-        KeepOutputOutOfSource(source, sink->folders[0], sink->file_name, options);
+        KeepOutputOutOfSource(source, sink->folders[0], sink->file_name, sink->is_one_file, options);
       }
     }
   }

@@ -213,6 +213,9 @@ FolderOptions ReadFolderOptions(const Settings& source, Locator& locator) {
       source.Refuse("match", "a glob has no {a,b} choice", "give a list, such as [\"*.csv\", \"*.tsv\"]");
     }
   }
+  if (options.root.path.find('*') != std::string::npos) {
+    source.Refuse("uri", "uri is a folder or a file, and takes no *", "give the folder here, and the pattern as match");
+  }
   ReadPoll(source, options);
   options.done = ReadDisposal(source, source.Section("done"), options.root, locator);
   options.failed = ReadDisposal(source, source.Section("failed"), options.root, locator);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/checksum.h"
 #include "base/text.h"
 #include "dialects/wso2/inbound/completion.h"
@@ -52,7 +54,13 @@ Flow Translate(const Element& root, Locator& locator, const Stop& stop, Problems
             .rejects = [errors] { return MakeErrorFiles(errors); },
             .reject_folders = errors.Folders(),
             .whole_files = !reading.is_streaming(),  // So a file that has grown is sent again, whole.
-            .most_workers = reading.parallelism};
+            .most_workers = reading.parallelism,
+            .cluster = {.one_at_a_time = parameters.Flag("coordination", true)},
+            .stands_by = EqualsIgnoringCase(parameters.Text("Locking"), "enable")};
+  if (parameters.Flag("AutoLockRelease") && parameters.Has("AutoLockReleaseInterval")) {
+    flow.cluster.lease =
+        std::clamp<Duration>(parameters.Millis("AutoLockReleaseInterval"), std::chrono::seconds(1), flow.cluster.lease);
+  }
   constexpr size_t kLongestName = 200;
   if (flow.name.empty() || flow.name.size() > kLongestName) {
     problems.Add(root.place, fmt::format("an endpoint's name has 1 to {} bytes", kLongestName));

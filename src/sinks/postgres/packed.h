@@ -4,10 +4,10 @@
 // changed by the time that a redo log brings them back.
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string_view>
 
-#include "data/json_scan.h"
 #include "engine/sink.h"
 
 namespace millrace::pg {
@@ -22,9 +22,10 @@ struct Field {
   uint64_t word = 0;
   const char* data = nullptr;
 
-  // Takes the first field off `record`, which must be padded.
+  // Takes the first field off `record`.
   static Field Take(std::string_view& record) {
-    const Field field{LoadWord(record.data()), record.data() + sizeof word};
+    Field field{.data = record.data() + sizeof word};
+    std::memcpy(&field.word, record.data(), sizeof word);
     record.remove_prefix(sizeof word + field.cell().size);
     return field;
   }

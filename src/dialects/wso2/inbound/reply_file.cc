@@ -5,7 +5,6 @@
 #include "dialects/wso2/inbound/vfs_uri.h"
 #include "sinks/outbox.h"
 #include "state/ledger.h"
-#include "storage/transfer.h"
 
 namespace millrace::wso2 {
 namespace {
@@ -41,32 +40,26 @@ class ReplySink final : public Sink {
       const bool is_json = packet.batch->Field("is_json")[packet.batch->selection().front()].is_true();
       target_ = is_json ? reply_.json_name : reply_.other_name;
     }
-    if (!outbox_.open() || outbox_.open()->target != target_) {
-      outbox_.Open(target_);
-      if (checked_.insert(target_).second && EndsInsideALine()) outbox_.Write("\n");
-    }
+    if (!outbox_.open() || outbox_.open()->target != target_) outbox_.Open(target_, /*header=*/"");
     outbox_.Write(packet.encoded.bytes.view());
   }
 
+  // In a cluster appends take turns, so an input's replies are added all at once.
+  void EndFile(Ending /*ending*/) override {
+    if (outbox_.in_cluster()) outbox_.Close();
+  }
+
   std::unique_ptr<Staged> Stage(bool /*closing*/) override {
-    outbox_.Close();
+    if (!outbox_.in_cluster()) outbox_.Close();
     return outbox_.Stage(Value::Object({{"input", named_by_}, {"target", SaveName(target_)}}));
   }
 
  private:
-  // As a crash of WSO2 can leave it.
-  bool EndsInsideALine() const {
-    const Location file = reply_.folder / target_;
-    const uint64_t size = file.storage->Stat(file.path).value_or(FileStat()).size;
-    return size > 0 && ReadRange(file, size - 1, 1) != "\n";
-  }
-
   const ReplyFile reply_;
   Outbox outbox_;
   int64_t input_ = 0;
   int64_t named_by_ = 0;  // The input that chose the target.
   std::string target_;
-  std::set<std::string> checked_;
 };
 
 }  // namespace

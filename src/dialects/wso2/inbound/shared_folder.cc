@@ -21,9 +21,11 @@ class SharedFolder final : public Source {
   Location Locate(const std::string& name) const override { return folder_->Locate(name); }
   Wake AwaitChange(Duration at_most, const Stop& stop) override { return folder_->AwaitChange(at_most, stop); }
   void NoteGone(const FileFacts& file, bool failed) override { folder_->NoteGone(file, failed); }
+  bool Keeps(bool failed) const override { return folder_->Keeps(failed); }
   void Sync() override { folder_->Sync(); }
 
-  void Start(const std::string& token) override {
+  void Start(const std::string& token, bool in_cluster) override {
+    swept_ = in_cluster;  // Where a lock with our token may be a live node's.
     if (customs_.locking) locks_.emplace(*customs_.locking, token);
     has_locks_ = locks_.has_value();
   }

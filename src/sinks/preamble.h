@@ -1,0 +1,22 @@
+#pragma once
+
+// Appending lines to a file that may hold some already.
+
+#include <cstdint>
+#include <string>
+
+#include "base/error.h"
+#include "storage/storage.h"
+
+namespace millrace {
+
+// Without a byte-order mark or its line end. Empty if the file is.
+std::string FirstLineOf(const Location& file);
+
+// What must come before our first record in a file of `size` bytes: the header if it is empty, and a line end if it
+// lacks one. Throws OtherHeader if it starts with another.
+std::string PreambleFor(const Location& file, uint64_t size, const std::string& header);
+
+Error OtherHeader(const Location& file, const std::string& header);
+
+}  // namespace millrace
