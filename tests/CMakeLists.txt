@@ -2,7 +2,7 @@
 file(GLOB suites CONFIGURE_DEPENDS test_*.py)
 foreach(suite ${suites})
   get_filename_component(name ${suite} NAME_WE)
-  add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m pytest -q -rs -p no:cacheprovider ${suite})
+  add_test(NAME ${name} COMMAND /usr/bin/python3 -B -m pytest -q -rs --tb=short -p no:cacheprovider ${suite})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT MILLRACE=${PROJECT_BINARY_DIR}/millrace)
 endforeach()
 

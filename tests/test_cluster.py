@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
+import synapse
 from harness import PROGRAM, wait_until
 from servers.fixtures import on_servers
 
@@ -181,8 +182,9 @@ def test_a_node_that_loses_its_link_is_taken_over(cluster, fault):
 def test_nodes_ride_out_a_restart_of_the_database(cluster):
     sink = [cluster.table(), ROLLED]
     cluster.prepare(sink)
-    nodes = [cluster.node(), cluster.node()]
+    nodes = [cluster.node()]
     cluster.pause_part_way(nodes[0])
+    nodes.append(cluster.node())
     nodes[0].send_signal(signal.SIGCONT)
     cluster.database.server.restart()
     cluster.await_the_end()
@@ -274,3 +276,36 @@ def test_a_refused_login_does_not_show_the_password(cluster):
     done = subprocess.run([PROGRAM, "run", "flow.yaml", "--once", "--state", wrong], cwd=cluster.work.root,
                           capture_output=True, text=True)
     assert (done.returncode, "authentication" in done.stderr, "not-the-password" in done.stderr) == (1, True, False)
+
+
+def test_two_flows_of_one_name_are_told_apart(cluster):
+    cluster.work.flow(sink=ROLLED)
+    assert cluster.node("--once").wait() == 0
+    cluster.work.write("other/a.csv", "id\n1\n")
+    cluster.work.flow({"uri": "other"}, sink=ROLLED)
+    done = cluster.work.millrace("run", "flow.yaml", "--once", "--state", cluster.database.url, status=2)
+    assert "give each flow a name of its own" in done.stderr
+
+
+@pytest.mark.parametrize("has_database", [True, False])
+def test_a_wso2_node_stands_by_and_takes_over(cluster, has_database):
+    work, log = cluster.work, cluster.work / "background.log"
+    slowly = "if (mc.getPayloadJSON() % 100 == 0) for (var end = Date.now() + 20; Date.now() < end;);"
+    synapse.endpoint(work, synapse.script(slowly), Locking="enable", AutoLockRelease=True, AutoLockReleaseInterval=1000)
+    numbers = [str(n) for n in range(15_000)]
+    command = ("run", "inbound.xml", "--state", cluster.database.url if has_database else "shared")
+
+    def offsets():
+        status = json.loads(work.millrace("status", *command[1:], "--json").stdout)
+        return [file["offset"] for file in status["files"]]
+
+    work.write("in/first", "-1\n")
+    with work.running(*command) as first:
+        cluster.await_the_end()
+        with work.running(*command):
+            wait_until(lambda: "stands by" in log.read_text(), "the second node")
+            work.write("a", "\n".join(numbers)).rename(work / "in/a")
+            wait_until(lambda: any(offsets()[1:]), "a commit")
+            first.kill()
+            cluster.await_the_end()
+    assert synapse.lines(work) == ["-1", *numbers]

@@ -138,3 +138,17 @@ def test_usage(work):
 def test_the_reference_page_is_current(work):
     page = (ROOT / "docs/reference.md").read_text()
     assert page == work.millrace("reference").stdout, "run: millrace reference > docs/reference.md"
+
+
+def test_convert_keeps_its_old_output_if_the_input_has_no_known_format(work):
+    work.write("out.jsonl", "1\n")
+    work.write("a.unknown", "id\n2\n")
+    assert "--from" in work.millrace("convert", "a.unknown", "out.jsonl", status=1).stderr
+    assert work.records() == [1]
+
+
+@pytest.mark.parametrize("state", ["postgresql://me:hu@sh@127.0.0.1:1/db", "host=127.0.0.1 password=hu@sh"])
+def test_a_misspelt_state_does_not_show_its_password(work, state):
+    work.flow()
+    assert "sh@" not in (log := work.millrace("status", "flow.yaml", "--state", state, status=2).stderr)
+    assert "@sh" not in log

@@ -1,5 +1,6 @@
 """The real program, killed, stopped, starved of disk, and with its files changed under it."""
 
+import filecmp
 import json
 import resource
 import signal
@@ -84,9 +85,11 @@ def test_kills_with_each_sink(work, form, sink, commit):
 
 def test_output_does_not_depend_on_the_threads(work):
     work.write("a.csv", orders("csv"))
-    runs = [work.millrace("convert", "a.csv", "-", "--types", "id=integer", "--threads", threads, "-q", status=3)
-            for threads in ("1", "7")]
-    assert (runs[0].stdout, runs[0].stderr) == (runs[1].stdout, runs[1].stderr)
+    runs = [work.millrace("convert", "a.csv", "-", "--types", "id=integer", "--threads", threads, "--rejects",
+                          f"{threads}.jsonl", status=3) for threads in ("1", "7")]
+    is_same = runs[0].stdout == runs[1].stdout  # A diff of these would take minutes.
+    assert is_same and runs[0].stdout.count("\n") == len(GOOD)
+    assert work.records("1.jsonl") == work.records("7.jsonl") != []
 
 
 @pytest.mark.parametrize("stop_signal, flags, status", [(signal.SIGTERM, [], 0), (signal.SIGINT, ["--once"], 1)])
@@ -188,3 +191,28 @@ def test_convert_resumes(work):
     assert work.size("out.jsonl") == work.size("a.txt") + 2 * 20_000_000
     assert json.loads(subprocess.check_output(["tail", "-1", work / "out.jsonl"])) == "last"
     assert list(work.root.glob(".millrace*")) == []
+
+
+def test_a_file_that_vanished_part_way_goes_on_when_it_is_back(slow):
+    start_and_stop(slow, signal.SIGTERM)
+    (slow / "in/a.txt").rename(slow / "a.txt")
+    slow.run_once(status=1)
+    (slow / "a.txt").rename(slow / "in/a.txt")
+    assert "is back" in slow.run_once()
+    assert filecmp.cmp(slow / "out/all.txt", slow / "in/a.txt", shallow=False)
+
+
+@pytest.mark.parametrize("sink", [{"file": "out/other.txt"}, {"file": "out/${file_stem()}.txt"},
+                                  {"name": "renamed", "file": "out/all.txt"}])
+def test_a_sink_cannot_be_changed_between_a_crash_and_its_recovery(slow, sink):
+    start_and_stop(slow, signal.SIGKILL)
+    slow.flow(sink=sink)
+    assert "run the flow with --once as it was" in slow.run_once(status=1)
+
+
+def test_output_that_is_deleted_while_it_is_written_stops_the_flow(slow):
+    with slow.running("run", "flow.yaml", "--once") as run:
+        wait_until(lambda: written(slow) > 1_000_000, "some output")
+        (slow / "out/all.txt").unlink()
+        assert run.wait() == 1
+    assert "was deleted or emptied" in (slow / "background.log").read_text()

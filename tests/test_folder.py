@@ -257,3 +257,73 @@ def test_many_small_files(work):
     work.flow({"stable_for": "100ms", "done": "delete"})
     work.run_once()
     assert (ids(work), work.names("in")) == (list(range(count)), [])
+
+
+def test_a_marker_vouches_only_for_the_file_that_it_came_with(work):
+    work.flow({"marker": ".done"})
+    drop(work, "a.csv", 1)
+    marker = work.write("in/a.csv.done", "")
+    work.run_once()
+    drop(work, "a.csv", 20, 30)
+    assert "its marker has not been written again" in work.run_once()
+    assert ids(work) == [1]
+    os.utime(marker, (time.time() + 1,) * 2)
+    work.run_once()
+    assert ids(work) == [1, 20, 30]
+
+
+def test_a_marker_of_several_files_goes_with_the_last(work):
+    work.flow({"marker": "*.done", "done": "delete", "files_per_poll": 1, "poll": "50ms"})
+    drop(work, "a.csv", 1)
+    drop(work, "a.tsv", 2)
+    work.write("in/a.done", "")
+    with work.running("run", "flow.yaml"):
+        wait_until(lambda: not work.names("in"), "both files and their marker to go")
+    assert ids(work) == [1, 2]
+
+
+def test_a_kept_file_that_a_rename_replaces_is_known_by_its_content(work):
+    work.flow()
+    drop(work, "a.csv", 1)
+    work.run_once()
+    drop(work, "a.tmp", 1).rename(work / "in/a.csv")
+    work.run_once()
+    assert ids(work) == [1]
+
+
+def test_once_waits_for_a_short_age_and_names_what_it_leaves(work):
+    work.flow({"min_age": "300ms"})
+    drop(work, "a.csv", 1)
+    work.run_once()
+    work.flow({"min_age": "1h"})
+    drop(work, "b.csv", 2)
+    assert "b.csv is left: it is younger than 1h" in work.run_once()
+    assert ids(work) == [1]
+
+
+def test_a_done_folder_that_is_reached_by_a_link_is_not_read(work):
+    (work / "in/old").mkdir()
+    (work / "done").symlink_to("in/old")
+    work.flow({"recursive": True, "done": {"move": "done"}})
+    drop(work, "a.csv", 1)
+    work.run_once()
+    work.run_once()
+    assert (ids(work), work.names("in")) == ([1], ["old/a.csv"])
+
+
+def test_the_longest_name_can_be_numbered(work):
+    work.flow({"done": {"move": "done"}})
+    for number in 1, 2:
+        drop(work, "n" * 251 + ".csv", number)
+        work.run_once()
+    assert work.names("done") == ["n" * 249 + ".2.csv", "n" * 251 + ".csv"]
+
+
+@pytest.mark.parametrize("source, sink, message", [
+    ({"uri": "in/*.csv"}, "out.jsonl", "the pattern as match"),
+    ({"uri": "~/in"}, "out.jsonl", "${env:HOME}"),
+    ({"match": "a*.csv"}, "in/${file_stem()}-out.csv", "would read its own output"),
+])
+def test_sources_that_would_surprise_are_refused(work, source, sink, message):
+    work.flow(source, sink={"file": sink})
+    assert message in work.millrace("check", "flow.yaml", status=2).stderr

@@ -287,9 +287,12 @@ def test_a_broker_that_falls_silent(work, front, kind, number):
     work.flow(sink=sink(front, timeout="2s"))
     over = threading.Event()
     front.after = at_request(kind, number, over.wait)
-    log = work.run_once()
+    log = work / "background.log"
+    with work.running("run", "flow.yaml"):
+        wait_until(lambda: "is paused" in log.read_text() and [file["status"] for file in work.status()] == ["completed"],
+                   "a pause, and the end of the file")
     over.set()
-    assert delivered(front) == expected and "is paused" in log
+    assert delivered(front) == expected
 
 
 def test_a_stop_does_not_wait_for_a_silent_broker(work, front):

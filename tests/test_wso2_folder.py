@@ -196,8 +196,7 @@ def test_no_line_repeats_or_is_lost_after_kills(work, mode, size):
         if (unit.some(x => x % 50 == 0)) throw 'round';
         mc.setPayloadJSON([n, unit]);"""
     endpoint(work, script(code), **LOCKING, StreamingMode=mode, StreamingChunkSize=size, StreamingParallelism=2)
-    count = 10_000
-    files = {"a": range(1, count + 1), "b": range(count + 1, 2 * count + 1)}
+    files = {"a": range(1, 18_001), "b": range(18_001, 20_001)}
     for name, numbers in files.items():
         drop(work, name, "".join(f"bad {n}\n" if n % 31 == 0 else f"{n}\n" for n in numbers))
 
@@ -212,7 +211,7 @@ def test_no_line_repeats_or_is_lost_after_kills(work, mode, size):
 
     replies = []
     for name, numbers in files.items():
-        units = [[n for n in numbers[i:i + size] if n % 31] for i in range(0, count, size)]
+        units = [[n for n in numbers[i:i + size] if n % 31] for i in range(0, len(numbers), size)]
         failed = [unit for unit in units if any(n % 50 == 0 for n in unit)]
         replies += [[str(i), unit] for i, unit in enumerate(units, 1) if unit and all(n % 50 for n in unit)]
         assert work.records(f"failed/{name}.mediation.fail") == [unit if size > 1 else unit[0] for unit in failed]

@@ -166,6 +166,10 @@ void Outbox::Recover(const Recovery& recovery) {
   drafts_ = can_rename || in_cluster() ? folder_ : spool_;
   prefix_ = ScratchPrefix(recovery.token, lane_);
 
+  // A draft that is gone must stay gone, before the next is appended behind it.
+  if (!recovery.receipt["ready"].items().empty() && drafts_.storage->Stat(drafts_.path)) {
+    drafts_.storage->SyncFolder(drafts_.path);
+  }
   Publish(Load(recovery.receipt["ready"]));
   held_ = Load(recovery.receipt["held"]);
   for (Draft& draft : Load(recovery.receipt["open"])) open_ = std::move(draft);
