@@ -30,6 +30,18 @@ std::string FileOf(const LaneStatus& lane, const Overview& overview) {
   return file == overview.files.end() ? "" : AsUtf8(file->name);
 }
 
+std::string WhySkipped(const LedgerEntry& file) {
+  if (file.role == Role::kCopy) return "it is a copy of " + file.first_name;
+  return file.role == Role::kBystander ? "it was rotated before it was followed" : "it was there before the first run";
+}
+
+bool AwaitsMore(const LedgerEntry& file) {
+  return file.role == Role::kGrowing && file.status == FileStatus::kCompleted &&
+         file.whereabouts == Whereabouts::kInSource;
+}
+
+std::string_view StatusOf(const LedgerEntry& file) { return AwaitsMore(file) ? "waiting" : StatusName(file.status); }
+
 Overview Survey(const Flow& flow, StateStore* store) {
   Overview overview;
   std::unordered_set<std::string> in_source;
@@ -38,7 +50,7 @@ Overview Survey(const Flow& flow, StateStore* store) {
     store->ForEachFile([&](const LedgerEntry& file) {
       if (file.whereabouts == Whereabouts::kInSource) in_source.insert(file.name);
       if (file.status != FileStatus::kSkipped) return overview.files.push_back(file);
-      if (!file.is_tombstone()) overview.notices[file.name] = {file.name, true, "it was there before the first run"};
+      if (!file.is_tombstone()) overview.notices[file.name] = {file.name, true, WhySkipped(file)};
     });
     for (const LedgerEntry& file : overview.files) {
       const auto notice = overview.notices.find(file.name);
@@ -76,13 +88,14 @@ Value ToJson(const LedgerEntry& file, std::string_view status) {
   if (!file.error.empty()) entry.Set("error", file.error);
   if (!file.moved_to.empty()) entry.Set("moved_to", AsUtf8(file.moved_to));
   if (file.to_put_away) entry.Set("why", "it has yet to be put away");
+  if (AwaitsMore(file)) entry.Set("why", "it is followed");
   return entry;
 }
 
 void PrintJson(const Overview& overview) {
   Value files = Value::Array();
   Value ignored = Value::Array();
-  for (const LedgerEntry& file : overview.files) files.Append(ToJson(file, StatusName(file.status)));
+  for (const LedgerEntry& file : overview.files) files.Append(ToJson(file, StatusOf(file)));
   for (const auto& [name, notice] : overview.notices) {
     Value entry = notice.ignored ? Value::Object({{"name", AsUtf8(name)}}) : ToJson({.name = name}, "waiting");
     entry.Set("why", AsUtf8(notice.why));
@@ -106,6 +119,7 @@ std::string Remark(const LedgerEntry& file) {
   if (file.status == FileStatus::kRunning) {
     return fmt::format("{}%", 100 * file.position.offset / std::max<uint64_t>(file.stat.size, 1));
   }
+  if (AwaitsMore(file)) return "it is followed";
   std::string place = file.to_put_away        ? "yet to be put away"
                       : file.moved_to.empty() ? ""
                                               : "moved to " + file.moved_to;
@@ -121,7 +135,7 @@ void PrintTable(const Overview& overview) {
   row("STATUS", "READ", "DELIVERED", "FILTERED", "REJECTED", "FILE", "");
   for (const LedgerEntry& file : overview.files) {
     const Totals& sum = file.totals;
-    row(StatusName(file.status), sum.read(), sum.delivered, sum.filtered, sum.rejected, file.name, Remark(file));
+    row(StatusOf(file), sum.read(), sum.delivered, sum.filtered, sum.rejected, file.name, Remark(file));
   }
   for (const auto& [name, notice] : overview.notices) {
     row(notice.ignored ? "ignored" : "waiting", "", "", "", "", name, notice.why);

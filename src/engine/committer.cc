@@ -20,6 +20,7 @@ std::string Summary(const LedgerEntry& file) {
   if (totals.rejected_results > 0) counts += fmt::format(", and {} results rejected", totals.rejected_results);
   if (totals.withdrawn > 0) counts += fmt::format(", and {} withdrawn", totals.withdrawn);
   if (file.status == FileStatus::kFailed) return fmt::format("{} failed ({}): {}", file.name, counts, file.error);
+  if (file.role == Role::kGrowing) return fmt::format("{} so far: {}", file.name, counts);
   return fmt::format("{} completed: {} ({} in {})", file.name, counts, FormatSize(file.position.offset),
                      FormatDuration(std::max<Duration>(file.finished - file.started, Duration::zero())));
 }
@@ -146,8 +147,13 @@ void Committer::Report(const OpenFile& file) {
   const bool failed = entry.status == FileStatus::kFailed;
   if (file.superseded) return LogWarning("{}: {}", entry.name, entry.error);
   if (failed) run_.failed = true;
-  if (entry.totals.rejected + entry.totals.rejected_results > 0) run_.rejected = true;
-  Log(failed ? LogLevel::kError : LogLevel::kInfo, run_.flow.summary ? run_.flow.summary(entry) : Summary(entry));
+  const bool has_rejects = entry.totals.rejected + entry.totals.rejected_results > file.rejected_before;
+  if (has_rejects) run_.rejected = true;
+  const bool is_routine = entry.role == Role::kGrowing && !has_rejects && !run_.options.once && !run_.flow.summary;
+  Log(failed       ? LogLevel::kError
+      : is_routine ? LogLevel::kDebug
+                   : LogLevel::kInfo,
+      run_.flow.summary ? run_.flow.summary(entry) : Summary(entry));
 
   const std::optional<LedgerEntry>& before = file.predecessor;
   if (!failed && before && before->status == FileStatus::kCompleted && entry.position.offset > 0 &&

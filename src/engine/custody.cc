@@ -1,15 +1,12 @@
 #include "engine/custody.h"
 
 #include "base/log.h"
+#include "engine/file_bytes.h"
 
 namespace millrace {
 
 FileFacts FactsOf(const LedgerEntry& file, const Location& location) {
   return {file.name, location.Uri(), file.stat.size, file.stat.modified, file.started, file.key};
-}
-
-bool IsAnotherFile(const FileStat& a, const FileStat& b) {
-  return !a.identity.empty() && !b.identity.empty() && a.identity != b.identity;
 }
 
 // The lane keeps its claims: after an error, only recovery can tell which files have commits.
@@ -97,6 +94,7 @@ void Custody::PutAway(LedgerEntry& file, bool is_first_try) {
   if (!now || IsAnotherFile(*now, file.stat)) {
     // What has replaced a kept file may hold the same bytes, and its content is to decide.
     if (!now || !source_.Keeps(failed)) file.whereabouts = Whereabouts::kGone;
+    file.vanished = file.role != Role::kNone && file.whereabouts == Whereabouts::kGone;  // It may have been rotated.
     source_.NoteGone(FactsOf(file, location), failed);
     if (now) run_.rescan = true;
   } else if (*now != file.stat) {

@@ -49,7 +49,4 @@ inline constexpr std::string_view kOnAnotherNode = "another node has it";
 
 FileFacts FactsOf(const LedgerEntry& file, const Location& location);
 
-// Whether the storage can tell that these are two different files, whatever they hold.
-bool IsAnotherFile(const FileStat& a, const FileStat& b);
-
 }  // namespace millrace

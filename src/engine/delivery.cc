@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/checksum.h"
 #include "base/log.h"
 
 namespace millrace {
@@ -72,19 +71,7 @@ void Delivery::Write(Parcel& parcel, size_t first_shipment) {
 }
 
 void Delivery::Advance(const Block& block) {
-  LedgerEntry& entry = file_->entry;
-  if (block.end.offset > block.start.offset) {
-    constexpr size_t kWindow = Fingerprint::kWindow;
-    const std::string_view bytes = block.source();
-    if (!run_.flow.source.one_pass) entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
-    file_->head += bytes.substr(0, kWindow - file_->head.size());
-    std::string& tail = file_->tail;
-    tail.erase(0, std::max(tail.size() + bytes.size(), kWindow) - kWindow);
-    tail += bytes.substr(bytes.size() - std::min(bytes.size(), kWindow));
-    entry.fingerprint.head = Checksum(file_->head);
-    entry.fingerprint.tail = Checksum(tail);
-  }
-  entry.position = block.end;
+  file_->Advance(block, !run_.flow.source.one_pass);
   const std::lock_guard lock(progress_mutex_);
   progress_.offset = block.end.offset;
   progress_.records = block.end.records;
@@ -98,7 +85,8 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   entry.held = {};
   entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;
   entry.finished = WallNow();
-  entry.to_put_away = entry.whereabouts == Whereabouts::kInSource;
+  const bool pauses = entry.role == Role::kGrowing && !failure;
+  entry.to_put_away = entry.whereabouts == Whereabouts::kInSource && !pauses;
   if (failure) {
     entry.error = AsUtf8(MaskSecrets(failure->Describe()));
     entry.read_signature = flow.read_signature;
@@ -115,7 +103,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   }
 
   const size_t written = parcel.shipment_count();
-  const bool has_hook = !(failure ? flow.on_failure : flow.on_complete).empty();
+  const bool has_hook = !pauses && !(failure ? flow.on_failure : flow.on_complete).empty();
   const Value totals = has_hook ? HookRecord(*file_) : Value();
   walker.RunHooks(parcel, has_hook ? &totals : nullptr);
   Write(parcel, written);

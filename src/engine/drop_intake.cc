@@ -1,9 +1,12 @@
-#include "engine/intake.h"
-
 #include <fmt/core.h>
+
+#include <deque>
+#include <unordered_map>
+#include <unordered_set>
 
 #include "base/checksum.h"
 #include "base/log.h"
+#include "engine/intake.h"
 #include "storage/transfer.h"
 
 namespace millrace {
@@ -11,32 +14,18 @@ namespace {
 
 using State = Sighting::State;
 
-const std::string kBegunSlot = kSharedSlot + std::string("/begun");
-
 uint64_t Digest(const FileStat& stat) {
   return Checksum(
       fmt::format("{} {} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.identity, stat.version));
-}
-
-std::shared_ptr<OpenFile> Open(LedgerEntry entry, const Location& location, bool resumed) {
-  auto file = std::make_shared<OpenFile>();
-  file->scope = {entry.id, FactsOf(entry, location), resumed};
-  file->location = location;
-  file->entry = std::move(entry);
-  return file;
 }
 
 // Whether the file still starts with the bytes that were read from it. The two windows catch a file that merely shares
 // a header; if it has been written to since, all of those bytes are checked.
 bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow) {
   const uint64_t offset = file.entry.position.offset;
-  if (offset == 0 || now.size < offset) return offset == 0;
-  const Fingerprint& expected = file.entry.fingerprint;
-  const size_t window = std::min<uint64_t>(offset, Fingerprint::kWindow);
-  file.head = ReadRange(file.location, 0, window);
-  file.tail = offset == window ? file.head : ReadRange(file.location, offset - window, window);
-  return Checksum(file.head) == expected.head && Checksum(file.tail) == expected.tail &&
-         (now == file.entry.stat || flow.source.one_pass || ChecksumOfPrefix(file.location, offset) == expected.whole);
+  return now.size >= offset && file.ReadEnds() &&
+         (offset == 0 || now == file.entry.stat || flow.source.one_pass ||
+          ChecksumOfPrefix(file.location, offset) == file.entry.fingerprint.whole);
 }
 
 // Whether the ledger has dealt with a file just as it is now.
@@ -64,18 +53,54 @@ Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_
   entry.status = FileStatus::kRunning;
   entry.whereabouts = Whereabouts::kInSource;
   entry.vanished = false;
+  entry.role = Role::kNone;
   entry.error.clear();
   entry.resumed_from_byte = entry.position.offset;
   entry.resumed_from_record = entry.position.records;
   file->scope.facts = FactsOf(entry, file->location);
   LogInfo("{} {} byte {}, after {} records", entry.name, occasion, entry.position.offset, entry.position.records);
-  auto stream = file->location.storage->OpenRead(file->location.path, entry.position.offset);
-  return {std::move(file), std::move(stream)};
+  auto bytes = std::make_unique<FileBytes>(entry.name, file->location, now, entry.position.offset);
+  return {std::move(file), std::move(bytes)};
 }
 
-}  // namespace
+class DropIntake final : public Intake {
+ public:
+  DropIntake(Run& run, Source& source, Custody& custody, Authority& authority)
+      : Intake(run, source, custody, authority) {}
 
-void Intake::Start() {
+  std::optional<Admission> Next() override;
+  void Look(Duration patience) override;
+  bool IsThrough() override;
+
+ private:
+  void Start();
+  void Scan();
+  void Begin();
+  bool IsSettled(const Sighting& file);
+  bool HasOnlyAnOldMarker(const Sighting& file);
+
+  std::optional<Admission> ResumeUnfinished();
+  std::optional<Admission> Admit(const Sighting& file);
+  std::optional<Admission> Examine(const Sighting& file, const Location& location);
+  std::shared_ptr<OpenFile> NewFile(const Sighting& file, const Location& location, std::optional<LedgerEntry> before);
+
+  bool started_ = false;
+  std::string token_;
+  std::optional<LedgerEntry> unfinished_;  // Steps and sinks have it open, so no other file may come before it.
+  bool unfinished_is_ready_ = false;
+  bool told_of_unfinished_ = false;
+
+  std::deque<Sighting> queue_;
+  bool must_scan_ = false;
+  bool expecting_ = false;  // A file is settling.
+  size_t allowance_ = 0;    // Files that may be started before the next poll.
+  Instant resting_until_;
+
+  std::unordered_map<std::string, uint64_t> settled_;     // Finished files that are kept, with a digest of their stat.
+  std::unordered_map<std::string, std::string> refused_;  // Why files of the last scan could not be had.
+};
+
+void DropIntake::Start() {
   started_ = true;
   token_ = run_.store->Token();
   source_.Start(token_, run_.store->lane() != nullptr);
@@ -92,7 +117,7 @@ void Intake::Start() {
 }
 
 // On a flow's first run.
-void Intake::Begin() {
+void DropIntake::Begin() {
   Lane* lane = run_.store->lane();
   if (lane != nullptr) ClaimOrWait(*lane, kBegunSlot, run_.stop);
   Commit commit{.slots = {{kBegunSlot, true}}};
@@ -107,7 +132,7 @@ void Intake::Begin() {
   if (lane != nullptr) lane->Release(kBegunSlot);
 }
 
-bool Intake::IsThrough() {
+bool DropIntake::IsThrough() {
   must_scan_ = run_.rescan.exchange(false) || must_scan_;
   const bool is_idle = !must_scan_ && !expecting_ && queue_.empty() && (!unfinished_ || !refused_.empty());
   if (is_idle) run_.owes_poll = false;
@@ -119,7 +144,7 @@ bool Intake::IsThrough() {
   return true;
 }
 
-void Intake::Look(Duration patience) {
+void DropIntake::Look(Duration patience) {
   if (Now() < resting_until_) {
     run_.stop.Sleep(std::min<Duration>(patience, resting_until_ - Now()));
     return;
@@ -130,7 +155,7 @@ void Intake::Look(Duration patience) {
   if (wake != Source::Wake::kNothing) Scan();
 }
 
-void Intake::Scan() {
+void DropIntake::Scan() {
   must_scan_ = expecting_ = false;
   // Taken first: a file that is put away during the listing must not look like a new one.
   const std::unordered_set<std::string> in_custody = custody_.Names();
@@ -179,31 +204,20 @@ void Intake::Scan() {
   PublishNotices(std::move(notices));
 }
 
-bool Intake::IsSettled(const Sighting& file) {
+bool DropIntake::IsSettled(const Sighting& file) {
   const auto known = settled_.find(file.name);
   return (known != settled_.end() && known->second == Digest(file.stat)) ||
          Covers(run_.store->Latest(file.name), file.stat, run_.flow);
 }
 
-bool Intake::HasOnlyAnOldMarker(const Sighting& file) {
+bool DropIntake::HasOnlyAnOldMarker(const Sighting& file) {
   const std::optional<LedgerEntry> last = file.marker.empty() ? std::nullopt : run_.store->Latest(file.name);
   return last && last->status != FileStatus::kRunning && last->whereabouts == Whereabouts::kInSource &&
          last->marker == file.marker &&
          (last->stat.size != file.stat.size || last->stat.modified != file.stat.modified);
 }
 
-void Intake::PublishNotices(std::map<std::string, Notice> notices) {
-  // In a cluster the queue is nobody's own, and status works it out from a listing.
-  if (run_.store->lane() != nullptr)
-    std::erase_if(notices, [](const auto& notice) { return notice.second.why == kQueued; });
-  if (notices_ == notices) return;
-  Commit commit{.notices = std::vector<Notice>()};
-  for (const auto& [name, notice] : notices) commit.notices->push_back(notice);
-  if (notices_ || *commit.notices != run_.store->Notices()) run_.store->Apply(commit);
-  notices_ = std::move(notices);
-}
-
-std::optional<Admission> Intake::Next() {
+std::optional<Admission> DropIntake::Next() {
   if (!started_) Start();
   if (unfinished_) return ResumeUnfinished();
   while (!queue_.empty() && allowance_ > 0 && Now() >= resting_until_ && !run_.stop.requested()) {
@@ -218,7 +232,7 @@ std::optional<Admission> Intake::Next() {
   return std::nullopt;
 }
 
-std::optional<Admission> Intake::ResumeUnfinished() {
+std::optional<Admission> DropIntake::ResumeUnfinished() {
   const std::string name = unfinished_->name;
   const Location location = source_.Locate(name);
   const bool forgotten = unfinished_->whereabouts == Whereabouts::kGone;
@@ -256,7 +270,7 @@ std::optional<Admission> Intake::ResumeUnfinished() {
   return Admission{.file = std::move(file), .failure = std::move(failure)};
 }
 
-std::optional<Admission> Intake::Admit(const Sighting& file) {
+std::optional<Admission> DropIntake::Admit(const Sighting& file) {
   std::optional<std::string> refusal = custody_.Claim(file.name);
   bool is_error = false;
   if (!refusal) {
@@ -280,7 +294,7 @@ std::optional<Admission> Intake::Admit(const Sighting& file) {
 }
 
 // The file is claimed. If it needs no reading, the claim is passed on or released.
-std::optional<Admission> Intake::Examine(const Sighting& file, const Location& location) {
+std::optional<Admission> DropIntake::Examine(const Sighting& file, const Location& location) {
   const std::optional<FileStat> now = location.storage->Stat(location.path);
   std::optional<LedgerEntry> last = run_.store->Latest(file.name);
   // A listing can have coarser times than a look at one file.
@@ -308,13 +322,13 @@ std::optional<Admission> Intake::Examine(const Sighting& file, const Location& l
           known, *now,
           last->vanished ? "is back, and goes on from" : "has changed after its delivered part, and goes on from");
   }
-  auto stream = location.storage->OpenRead(location.path, 0);
+  auto bytes = std::make_unique<FileBytes>(file.name, location, *now, 0);
   return Admission{NewFile({.name = file.name, .stat = *now, .marker = file.marker}, location, std::move(last)),
-                   std::move(stream)};
+                   std::move(bytes)};
 }
 
-std::shared_ptr<OpenFile> Intake::NewFile(const Sighting& file, const Location& location,
-                                          std::optional<LedgerEntry> before) {
+std::shared_ptr<OpenFile> DropIntake::NewFile(const Sighting& file, const Location& location,
+                                              std::optional<LedgerEntry> before) {
   LedgerEntry entry{
       .id = run_.store->NewFileId(), .name = file.name, .stat = file.stat, .started = WallNow(), .marker = file.marker};
   // Not from the id: after a crash before its first commit, the id may go to another file.
@@ -323,6 +337,12 @@ std::shared_ptr<OpenFile> Intake::NewFile(const Sighting& file, const Location& 
   std::shared_ptr<OpenFile> open = Open(std::move(entry), location, false);
   open->predecessor = std::move(before);
   return open;
+}
+
+}  // namespace
+
+std::unique_ptr<Intake> MakeDropIntake(Run& run, Source& source, Custody& custody, Authority& authority) {
+  return std::make_unique<DropIntake>(run, source, custody, authority);
 }
 
 }  // namespace millrace

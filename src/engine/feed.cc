@@ -1,7 +1,5 @@
 #include "engine/feed.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 namespace millrace {
@@ -26,42 +24,15 @@ bool WithdrawsByRollingBack(const Node& node) {
 
 }  // namespace
 
-class Feed::Reading final : public ByteSource {
- public:
-  Reading(Admission admission, const ReadOptions& options, BlockLimits limits)
+struct Feed::Reading {
+  Reading(Admission admission, const Flow& flow, BlockLimits limits)
       : file(std::move(admission.file)),
-        stat_(file->entry.stat),
-        stream_(std::move(admission.stream)),
-        offset_(file->entry.position.offset),
-        reader_(options, file->entry.name, *this, file->entry.position, limits) {}
-
-  void Next(Block& block) {
-    reader_.Next(block);
-    if (!block.last && !file->location.storage->is_local() && Now() < next_look_) return;
-    next_look_ = Now() + std::chrono::seconds(1);
-    // If it is being written, a record may be half of one, or the halves of two.
-    const std::optional<FileStat> now = file->location.storage->Stat(file->location.path);
-    if (now && *now != stat_ && !IsAnotherFile(*now, stat_)) {
-      throw Error(Fault::kChanged, fmt::format("{} changed while it was being read; it goes on once it has settled",
-                                               file->scope.facts.name));
-    }
-  }
-
-  size_t Read(uint64_t offset, std::span<char> into) override {
-    if (offset != offset_) stream_ = file->location.storage->OpenRead(file->location.path, offset);
-    const size_t count = stream_->Read(into);
-    offset_ = offset + count;
-    return count;
-  }
+        bytes(std::move(admission.bytes)),
+        reader(OptionsFor(file->entry, flow), file->entry.name, *bytes, file->entry.position, limits) {}
 
   const std::shared_ptr<OpenFile> file;
-
- private:
-  const FileStat stat_;
-  std::unique_ptr<InputStream> stream_;
-  uint64_t offset_;
-  Instant next_look_ = Now() + std::chrono::seconds(1);  // At a file on a server.
-  BlockReader reader_;
+  const std::unique_ptr<FileBytes> bytes;
+  BlockReader reader;
 };
 
 Feed::Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, Committer& committer)
@@ -140,13 +111,14 @@ bool Feed::OpenNextFile(Parcel& parcel) {
     parcel.Break(*admission->failure);
     return false;
   }
-  reading_ = std::make_unique<Reading>(std::move(*admission), run_.flow.read, limits_);
+  reading_ = std::make_unique<Reading>(std::move(*admission), run_.flow, limits_);
   return true;
 }
 
 void Feed::Read(Parcel& parcel) {
   parcel.file = reading_->file;
-  reading_->Next(parcel.block);
+  reading_->reader.Next(parcel.block);
+  reading_->bytes->RequireUnchanged(parcel.block.last);
   if (parcel.block.last) reading_.reset();
 }
 

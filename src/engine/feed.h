@@ -22,7 +22,7 @@ class Feed {
   void RethrowError() const;
 
  private:
-  class Reading;
+  struct Reading;
 
   bool IsBarrier(const Parcel& parcel) const;
   void Fill(Parcel& parcel);

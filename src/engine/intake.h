@@ -1,14 +1,12 @@
 #pragma once
 
-#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "engine/custody.h"
+#include "engine/file_bytes.h"
 #include "engine/parcel.h"
 
 namespace millrace {
@@ -16,7 +14,7 @@ namespace millrace {
 // A file to be read from its entry's position, or else to be closed with a failure.
 struct Admission {
   std::shared_ptr<OpenFile> file;
-  std::unique_ptr<InputStream> stream;
+  std::unique_ptr<FileBytes> bytes;
   std::optional<Error> failure;
 };
 
@@ -24,51 +22,40 @@ struct Admission {
 // A name only proposes a checkpoint; the file's content confirms it.
 class Intake {
  public:
+  virtual ~Intake() = default;
+
+  // The next file of the last scan that needs reading.
+  virtual std::optional<Admission> Next() = 0;
+
+  // With every commit over: scans if the source has news within `patience`.
+  virtual void Look(Duration patience) = 0;
+
+  // Under `once`, with every commit over: whether no file is left that could become ready by itself.
+  virtual bool IsThrough() = 0;
+
+ protected:
   Intake(Run& run, Source& source, Custody& custody, Authority& authority)
       : run_(run), source_(source), custody_(custody), authority_(authority) {}
 
-  // The next file of the last scan that needs reading.
-  std::optional<Admission> Next();
+  static inline const std::string kBegunSlot = kSharedSlot + std::string("/begun");  // Set by a flow's first run.
 
-  // Scans if the source has news within `patience`.
-  void Look(Duration patience);
+  static std::shared_ptr<OpenFile> Open(LedgerEntry entry, const Location& location, bool resumed);
 
-  // Under `once`, with every commit over: whether no file is left that could become ready by itself.
-  bool IsThrough();
-
- private:
-  void Start();
-  void Scan();
-  void Begin();
-  bool IsSettled(const Sighting& file);
-  bool HasOnlyAnOldMarker(const Sighting& file);
+  // Tells `status` why files are not being read.
   void PublishNotices(std::map<std::string, Notice> notices);
-
-  std::optional<Admission> ResumeUnfinished();
-  std::optional<Admission> Admit(const Sighting& file);
-  std::optional<Admission> Examine(const Sighting& file, const Location& location);
-  std::shared_ptr<OpenFile> NewFile(const Sighting& file, const Location& location, std::optional<LedgerEntry> before);
 
   Run& run_;
   Source& source_;
   Custody& custody_;
   Authority& authority_;
-
-  bool started_ = false;
-  std::string token_;
-  std::optional<LedgerEntry> unfinished_;  // Steps and sinks have it open, so no other file may come before it.
-  bool unfinished_is_ready_ = false;
-  bool told_of_unfinished_ = false;
-
-  std::deque<Sighting> queue_;
-  bool must_scan_ = false;
-  bool expecting_ = false;  // A file is settling.
-  size_t allowance_ = 0;    // Files that may be started before the next poll.
-  Instant resting_until_;
-
-  std::unordered_map<std::string, uint64_t> settled_;     // Finished files that are kept, with a digest of their stat.
-  std::unordered_map<std::string, std::string> refused_;  // Why files of the last scan could not be had.
   std::optional<std::map<std::string, Notice>> notices_;  // As stored.
 };
+
+// The flow's options, with the format of a followed file that has the name of a rotation.
+ReadOptions OptionsFor(const LedgerEntry& file, const Flow& flow);
+
+// For files that arrive whole, and for files that grow.
+std::unique_ptr<Intake> MakeDropIntake(Run& run, Source& source, Custody& custody, Authority& authority);
+std::unique_ptr<Intake> MakeFollowingIntake(Run& run, Source& source, Custody& custody, Authority& authority);
 
 }  // namespace millrace

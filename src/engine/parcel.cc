@@ -1,6 +1,33 @@
 #include "engine/parcel.h"
 
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "storage/transfer.h"
+
 namespace millrace {
+
+bool OpenFile::ReadEnds() {
+  const uint64_t offset = entry.position.offset;
+  if (offset == 0) return true;
+  const size_t window = std::min<uint64_t>(offset, Fingerprint::kWindow);
+  head = ReadRange(location, 0, window);
+  tail = offset == window ? head : ReadRange(location, offset - window, window);
+  return Checksum(head) == entry.fingerprint.head && Checksum(tail) == entry.fingerprint.tail;
+}
+
+void OpenFile::Advance(const Block& block, bool sums_all) {
+  entry.position = block.end;
+  if (block.end.offset == block.start.offset) return;
+  constexpr size_t kWindow = Fingerprint::kWindow;
+  const std::string_view bytes = block.source();
+  if (sums_all) entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
+  head += bytes.substr(0, kWindow - head.size());
+  tail.erase(0, std::max(tail.size() + bytes.size(), kWindow) - kWindow);
+  tail += bytes.substr(bytes.size() - std::min(bytes.size(), kWindow));
+  entry.fingerprint.head = Checksum(head);
+  entry.fingerprint.tail = Checksum(tail);
+}
 
 Batch& Parcel::NewBatch() {
   if (batches_used_ == batches_.size()) batches_.emplace_back();

@@ -28,6 +28,12 @@ struct OpenFile {
 
   // The parcel in which a worker found the file broken. Those after it were read for nothing.
   std::atomic<uint64_t> broken_in = UINT64_MAX;
+
+  // Fills `head` and `tail` from the file, and returns whether they are what the fingerprint says.
+  bool ReadEnds();
+
+  // Moves the position and the fingerprint past a block.
+  void Advance(const Block& block, bool sums_all);
 };
 
 // One block of input with everything that is made from it, on its way from the feed to delivery. One thread has it at

@@ -29,8 +29,8 @@ class Session {
         custody_(run, *source_, authority_),
         committer_(run, graph_, authority_, conveyor_, custody_),
         delivery_(run, graph_, authority_, committer_),
-        intake_(run, *source_, custody_, authority_),
-        feed_(run, pacing_, intake_, conveyor_, committer_) {}
+        intake_((run.flow.source.follow ? MakeFollowingIntake : MakeDropIntake)(run, *source_, custody_, authority_)),
+        feed_(run, pacing_, *intake_, conveyor_, committer_) {}
 
   void Go() {
     committer_.Recover();
@@ -105,7 +105,7 @@ class Session {
   Custody custody_;
   Committer committer_;
   Delivery delivery_;
-  Intake intake_;
+  std::unique_ptr<Intake> intake_;
   Feed feed_;
 };
 

@@ -80,7 +80,11 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   const PathTemplate name = PathTemplate::SplitOff(path, settings.problems());
   options.folder = context.locator.Locate(path, settings.Section("connection"));
   options.name_uses_file = !name.is_constant();
-  const bool per_input = settings.Has("per_input") ? settings.Boolean("per_input") : name.uses_file();
+  const bool per_input =
+      settings.Has("per_input") ? settings.Boolean("per_input") : name.uses_file() && !context.follows;
+  if (per_input && context.follows && !settings.Has("roll")) {
+    settings.Refuse("per_input", "a followed file is never whole", "leave per_input out to append, or add roll");
+  }
   options.mode = settings.Has("roll") ? Mode::kRolled : per_input ? Mode::kPerInput : Mode::kAppend;
 
   const Settings roll = settings.Section("roll");

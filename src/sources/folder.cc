@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <thread>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -37,11 +38,16 @@ std::string NewName(const FileFacts& file, const Disposal& disposal) {
 
 class FolderSource final : public Source {
  public:
-  explicit FolderSource(FolderOptions options) : options_(std::move(options)) { PlanPoll(Duration::zero()); }
+  explicit FolderSource(FolderOptions options) : options_(std::move(options)), watch_(options_.follows) {
+    PlanPoll(Duration::zero());
+  }
 
   std::vector<Sighting> Scan() override {
     const Instant start = Now();
+    if (options_.follows) watch_.TakeWritten();
     std::vector<Sighting> files = ListRoot();
+    next_change_ = Instant::max();
+    heard_ = false;
     Judge(files);
     Sort(files);
     // However fast files come, listing takes a fifth of the time at most.
@@ -49,11 +55,31 @@ class FolderSource final : public Source {
     return files;
   }
 
+  std::optional<std::vector<Sighting>> ScanWritten() override {
+    const std::optional<std::set<std::string>> names = watch_.TakeWritten();
+    const bool is_simple = is_folder_ && options_.stable_for == Duration::zero() && options_.marker.empty();
+    if (!names || !is_simple || Now() >= next_change_) {
+      std::this_thread::sleep_until(rested_);
+      return std::nullopt;
+    }
+    heard_ = false;
+    std::vector<Sighting> files;
+    for (const std::string& name : *names) {
+      const Location file = Locate(name);
+      const std::optional<FileStat> stat = file.storage->Stat(file.path);
+      if (stat && !IsAvoided({file.storage, ParentOf(file.path)}, *stat))
+        files.push_back({.name = name, .stat = *stat});
+    }
+    Judge(files);
+    return files;
+  }
+
   Location Locate(const std::string& name) const override {
-    const bool is_root = !is_folder_ && name == NameOf(options_.root.path);
-    if (!is_root) return options_.root / name;
-    const std::optional<FileStat> root = options_.root.storage->Stat(options_.root.path);
-    return root && root->is_folder ? options_.root / name : options_.root;
+    const Location& root = options_.root;
+    if (is_folder_ || !name.starts_with(StemOf(root.path))) return root / name;
+    const std::optional<FileStat> stat = root.storage->Stat(root.path);
+    const bool is_beside = stat ? !stat->is_folder : options_.follows || name == NameOf(root.path);
+    return is_beside ? Location{root.storage, JoinPath(ParentOf(root.path), name)} : root / name;
   }
 
   Wake AwaitChange(Duration at_most, const Stop& stop) override {
@@ -65,10 +91,10 @@ class FolderSource final : public Source {
         PlanPoll(options_.poll);
         return Wake::kPoll;
       }
-      const Instant change_due = std::max(next_change_, rested_);
+      const Instant change_due = heard_ && options_.follows ? now : std::max(heard_ ? now : next_change_, rested_);
       if (now >= change_due) return Wake::kChange;
       if (now >= deadline || stop.requested()) return Wake::kNothing;
-      if (watch_.Await(std::min({deadline, next_poll_, change_due}) - now, stop)) next_change_ = now;
+      if (watch_.Await(std::min({deadline, next_poll_, change_due}) - now, stop)) heard_ = true;
     }
   }
 
@@ -113,8 +139,8 @@ class FolderSource final : public Source {
     next_poll_ = Now() + (options_.schedule ? options_.schedule->NextAfter(WallNow()) - WallNow() : interval);
   }
 
-  void Watch(const Location& folder) {
-    if (watching_ && folder.storage->is_local()) watch_.Add(folder.path);
+  void Watch(const Location& folder, const std::string& below) {
+    if (watching_ && folder.storage->is_local()) watch_.Add(folder.path, below.empty() ? "" : below + "/");
   }
 
   std::vector<Sighting> ListRoot() {
@@ -136,7 +162,8 @@ class FolderSource final : public Source {
       throw Error(Fault::kNotFound, fmt::format("the source {} does not exist", root.Uri()),
                   "make the folder, or correct the source's path");
     }
-    Watch(parent);
+    Watch(parent, "");
+    if (options_.follows) ListRotations(parent, files);
     if (!stat) {
       if (!std::exchange(missed_, true)) LogWarning("{} is not there", root.Uri());
       return files;
@@ -148,12 +175,21 @@ class FolderSource final : public Source {
     return files;
   }
 
+  // The neighbours that a single followed file may have been rotated to.
+  void ListRotations(const Location& parent, std::vector<Sighting>& files) const {
+    const std::string& path = options_.root.path;
+    for (FileStat& entry : parent.storage->List(parent.path)) {
+      if (entry.is_folder || entry.name == NameOf(path) || !entry.name.starts_with(StemOf(path))) continue;
+      files.push_back({.name = entry.name, .stat = entry, .state = State::kIgnored, .why = "it is not the source"});
+    }
+  }
+
   void List(const std::string& below, std::vector<Sighting>& files) {
     const Location folder = below.empty() ? options_.root : options_.root / below;
-    Watch(folder);
+    Watch(folder, below);
     for (FileStat& entry : folder.storage->List(folder.path)) {
       std::string name = below.empty() ? entry.name : JoinPath(below, entry.name);
-      if (entry.name.starts_with(".millrace") || IsAvoided(folder, entry)) continue;
+      if (IsAvoided(folder, entry)) continue;
       if (!entry.is_folder) {
         files.push_back({.name = std::move(name), .stat = std::move(entry)});
       } else if (options_.recursive && !(options_.skip_temporary && IsTemporary(entry.name))) {
@@ -178,6 +214,7 @@ class FolderSource final : public Source {
   }
 
   bool IsAvoided(const Location& folder, const FileStat& entry) const {
+    if (entry.name.starts_with(".millrace")) return true;
     const bool may_have_aliases = entry.is_folder && options_.recursive && folder.storage->is_local();
     return std::ranges::any_of(options_.avoid, [&](const Location& avoided) {
       if (NameOf(avoided.path) == entry.name && avoided.Uri() == (folder / entry.name).Uri()) return true;
@@ -215,7 +252,6 @@ class FolderSource final : public Source {
     const Instant now = Now();
     const WallTime wall_now = WallNow();
     auto observed_before = std::exchange(observed_, {});
-    next_change_ = Instant::max();
     for (Sighting& file : files) {
       if (file.state != State::kReady) continue;
       const Duration age = wall_now - file.stat.modified;
@@ -304,6 +340,7 @@ class FolderSource final : public Source {
 
   FolderWatch watch_;
   bool watching_ = false;  // Only once someone waits: the kernel takes milliseconds to drop a watch.
+  bool heard_ = false;
   Instant next_poll_;
   Instant next_change_ = Instant::max();
   Instant rested_;

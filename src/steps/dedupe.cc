@@ -167,6 +167,9 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
     options.key.push_back(Expression::Compile(part, settings.problems()));
   }
   if (options.key.empty()) settings.Refuse("key", "this list names no key");
+  if (context.follows && options.within == Lifetime::kFile) {
+    settings.problems().Add(settings.place(), "a followed file has no end at which to forget keys", "add within: flow");
+  }
   StepPlan plan{.make = [options] { return std::make_unique<DedupeStep>(options); }, .ordered = true};
   if (options.within == Lifetime::kFlow) {
     plan.unless_alone = Error(Fault::kUsage, "each node would remember only the keys of its own files",

@@ -136,6 +136,7 @@ BuildContext ChainBuilder::ContextFor(std::string_view kind, const ConfigNode* n
           .stop = stop_,
           .name = std::move(chosen),
           .whole_files = flow_.whole_files,
+          .follows = flow_.source.follow.has_value(),
           .types = flow_.read.types};
 }
 

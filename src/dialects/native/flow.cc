@@ -134,6 +134,12 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
     settings.Refuse("name", fmt::format("a flow's name has 1 to {} bytes", kLongestName));
   }
 
+  const bool follows = source.Boolean("follow");
+  if (follows) flow.source.follow.emplace();  // Steps and sinks need to know.
+  if (follows && flow.whole_files) {
+    settings.Refuse("commit", "a followed file is never whole", "leave commit out, or follow");
+  }
+
   ChainBuilder builder(flow, locator, stop, problems);
   flow.entry = builder.Build(settings, ChainBuilder::Sink::kRequired);
   flow.on_complete = builder.Build(settings.Section("on_complete"), ChainBuilder::Sink::kOptional);
@@ -142,7 +148,9 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   const Settings rejects = settings.Section("rejects");
   const Location reject_folder = LocateBeside(source, rejects.Node("folder"), rejects, locator);
   flow.reject_folders = {reject_folder};
-  flow.rejects = [reject_folder] { return MakeRejectFiles({NativeRejectFile(reject_folder)}); };
+  RejectFile reject_file = NativeRejectFile(reject_folder);
+  reject_file.numbered = !follows;
+  flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };
 
   FolderOptions options = ReadFolderOptions(source, locator);
   options.avoid.push_back(locator.Local(std::string(NameOf(file.name))));

@@ -117,6 +117,22 @@ void ReadPoll(const Settings& source, FolderOptions& options) {
   }
 }
 
+std::optional<Following> ReadFollowing(const Settings& source, const FolderOptions& options) {
+  const bool follows = source.Boolean("follow");
+  for (const char* option : {"finish_after", "forget_after"}) {
+    if (!follows && source.Has(option)) source.Refuse(option, "this is for files that grow", "add follow: true");
+  }
+  if (!follows) return std::nullopt;
+  for (const char* option : {"marker", "files_per_poll"}) {
+    if (source.Has(option)) source.Refuse(option, fmt::format("{} does not go with follow", option));
+  }
+  if (options.done.action != Disposal::Action::kKeep && !source.Has("finish_after")) {
+    source.Refuse("done", "a followed file is never done unless it may go quiet", "add finish_after: 1h");
+  }
+  return Following{source.Has("finish_after") ? std::optional(source.Interval("finish_after")) : std::nullopt,
+                   source.Interval("forget_after")};
+}
+
 }  // namespace
 
 const Spec& SourceSpec() {
@@ -143,7 +159,7 @@ const Spec& SourceSpec() {
               {"max_age", kDuration, "A file that was modified longer ago is ignored."},
               {"stable_for", kDuration,
                "How long a file's size and time must be seen not to change. By default 2s, or 60s on a server, or 0s "
-               "with a marker."},
+               "with a marker or `follow`."},
               {"marker", kText,
                "A file waits for another that says it is whole: `.done` waits for `a.csv.done`, and `*.done` for "
                "`a.done`. The marker is moved or deleted with its file."},
@@ -163,6 +179,10 @@ const Spec& SourceSpec() {
                .help = "`new` skips the files that are there on the first run.",
                .fallback = "all",
                .choices = {"all", "new"}},
+              {"follow", kBoolean, "Whether files keep growing, and may be rotated.", "false"},
+              {"finish_after", kDuration,
+               "With `follow`: a file that has not changed for this long is completed, and `done` applies to it."},
+              {"forget_after", kDuration, "With `follow`: how long a file that is gone is remembered.", "24h"},
               {.name = "done", .type = kSection, .help = "For a completed file.", .section = &DisposalSpec()},
               {.name = "failed", .type = kSection, .help = "For a file that is at fault.", .section = &DisposalSpec()},
               {.name = "connection", .type = kSection, .help = "How to reach a server.", .section = &ConnectionSpec()},
@@ -196,7 +216,7 @@ FolderOptions ReadFolderOptions(const Settings& source, Locator& locator) {
                                  : sort == "size" ? Order::kSize
                                                   : Order::kTime,
                         .descending = source.Boolean("descending")};
-  if (!source.Has("stable_for") && options.marker.empty()) {
+  if (!source.Has("stable_for") && options.marker.empty() && !source.Boolean("follow")) {
     options.stable_for = std::chrono::seconds(options.root.storage->is_local() ? 2 : 60);
   }
   if (source.Has("marker") &&
@@ -223,7 +243,9 @@ FolderOptions ReadFolderOptions(const Settings& source, Locator& locator) {
 }
 
 SourcePlan PlanSource(const Settings& source, FolderOptions options) {
-  SourcePlan plan = PlanFolderSource(std::move(options));
+  const std::optional<Following> following = ReadFollowing(source, options);
+  SourcePlan plan =
+      following ? PlanFollowedFolder(std::move(options), *following) : PlanFolderSource(std::move(options));
   plan.files_per_poll = source.Integer("files_per_poll");
   plan.skip_existing = source.Text("start") == "new";
   return plan;

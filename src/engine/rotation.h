@@ -1,0 +1,34 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/source.h"
+#include "state/store.h"
+
+namespace millrace {
+
+using FollowedFiles = std::map<int64_t, LedgerEntry>;  // By id.
+
+// What a listing shows to have become of the files that are followed.
+struct Reconciliation {
+  std::vector<LedgerEntry> changed;           // Renamed, lost, or new. A new one has the id 0.
+  std::map<int64_t, const Sighting*> places;  // Of the known files that are in the source.
+  std::vector<std::string> news;              // For the log.
+  std::vector<std::string> gaps;
+};
+
+// Finds each known file in `listing`, however it has been rotated, and judges the files that are left over. With
+// `skip_new`, these are backlog. Reads the ends of the files that have changed, and throws Fault::kChanged or
+// Fault::kNotFound if the listing is out of date by then.
+Reconciliation Reconcile(const FollowedFiles& known, const std::vector<Sighting>& listing, const Source& source,
+                         bool skip_new);
+
+// "a.log" for "a.log.1", "a.log-20250304" or "a.log.old". Any other name as it is.
+std::string_view WithoutRotationSuffix(std::string_view name);
+
+bool IsCompressedName(std::string_view name);
+
+}  // namespace millrace
