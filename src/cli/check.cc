@@ -52,7 +52,9 @@ bool TryAllAccess(const Flow& flow) {
 
 ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop) {
   const FlowFile file(flow_path, stop);
-  if (connect && !TryAllAccess(file.flow())) return kFailure;
+  bool works = true;
+  for (const Flow& flow : file.flows()) works = (!connect || TryAllAccess(flow)) && works;
+  if (!works) return kFailure;
   fmt::print("{} has no mistakes\n", Printable(flow_path));
   return kAllWell;
 }
@@ -63,7 +65,7 @@ ExitStatus TestCommand(const std::string& flow_path, const Stop& stop) {
   SetLogLevel(LogLevel::kWarning);
   size_t failed = 0;
   for (const FlowTest& test : file.tests()) {
-    const std::vector<std::string> differences = RunTest(file.flow(), test, stop);
+    const std::vector<std::string> differences = RunTest(file.flows()[0], test, stop);
     fmt::print("{:<7}{}\n", differences.empty() ? "ok" : "FAILED", Printable(test.name));
     for (const std::string& difference : differences) fmt::print("       {}\n", Printable(MaskSecrets(difference)));
     failed += differences.empty() ? 0 : 1;

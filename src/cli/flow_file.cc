@@ -38,8 +38,11 @@ FlowFile::FlowFile(const std::string& path, const Stop& stop)
     : folder_(ParentOf(Absolute(path))), locator_(folder_, MakeLocalStorage(), stop) {
   const ConfigFile file = ReadConfig(path, locator_.Local(Absolute(path)));
   Problems problems;
-  flow_ = IsXmlConfig(file) ? LoadWso2Endpoint(file, locator_, stop, problems)
-                            : LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_);
+  if (IsXmlConfig(file)) {
+    flows_.push_back(LoadWso2Endpoint(file, locator_, stop, problems));
+  } else {
+    flows_.push_back(LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_));
+  }
   problems.ThrowIfAny();
 }
 

@@ -9,20 +9,20 @@
 
 namespace millrace {
 
-// A flow in any dialect, loaded from its file.
+// A config file in any dialect, and the flows that it comes to.
 class FlowFile {
  public:
   // Throws Fault::kUsage with every mistake in it. `stop` must outlive it.
   FlowFile(const std::string& path, const Stop& stop);
 
-  const Flow& flow() const { return flow_; }
-  const std::vector<FlowTest>& tests() const { return tests_; }
+  const std::vector<Flow>& flows() const { return flows_; }      // At least one.
+  const std::vector<FlowTest>& tests() const { return tests_; }  // Of the first.
   const std::string& folder() const { return folder_; }
 
  private:
   std::string folder_;
   Locator locator_;
-  Flow flow_;
+  std::vector<Flow> flows_;
   std::vector<FlowTest> tests_;
 };
 

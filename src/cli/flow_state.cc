@@ -9,11 +9,11 @@
 
 namespace millrace {
 
-FlowState::FlowState(const FlowFile& file, const std::string& given, const Stop& stop)
-    : flow_(file.flow().name), folder_(JoinPath(file.folder(), ".millrace")) {
+FlowState::FlowState(const FlowFile& file, const Flow& flow, const std::string& given, const Stop& stop)
+    : flow_(flow.name), folder_(JoinPath(file.folder(), ".millrace")) {
   if (IsPostgresUrl(given)) {
-    ClusterOptions options = file.flow().cluster;
-    options.one_at_a_time |= file.flow().source.follow.has_value();  // Rotation ties one file to the next.
+    ClusterOptions options = flow.cluster;
+    options.one_at_a_time |= flow.source.follow.has_value();  // Rotation ties one file to the next.
     cluster_ = MakePostgresCluster(given, flow_, options, stop);
   } else if (IsUri(given) || given.find("host=") != std::string::npos || given.find("password=") != std::string::npos) {
     throw Error(Fault::kUsage, "--state takes a local folder, or a postgresql:// URL");

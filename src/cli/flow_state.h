@@ -12,7 +12,7 @@ namespace millrace {
 // Where --state says that a flow's state is: in a folder, by default .millrace beside the flow, or in PostgreSQL.
 class FlowState {
  public:
-  FlowState(const FlowFile& file, const std::string& given, const Stop& stop);
+  FlowState(const FlowFile& file, const Flow& flow, const std::string& given, const Stop& stop);
 
   Cluster* cluster() const { return cluster_.get(); }  // Null if it is in a folder.
   std::string SpoolFolder() const;

@@ -11,12 +11,8 @@ namespace {
 
 class Job {
  public:
-  Job(const std::string& path, const RunArguments& arguments, const Stop& stop)
-      : arguments_(arguments),
-        stop_(stop),
-        file_(path, stop),
-        flow_(file_.flow()),
-        state_(file_, arguments.state, stop) {
+  Job(const FlowFile& file, const Flow& flow, const RunArguments& arguments, const Stop& stop)
+      : arguments_(arguments), stop_(stop), flow_(flow), state_(file, flow, arguments.state, stop) {
     if (state_.cluster() != nullptr) RequireFitForCluster(flow_);
   }
 
@@ -58,7 +54,6 @@ class Job {
 
   const RunArguments& arguments_;
   const Stop& stop_;
-  const FlowFile file_;
   const Flow& flow_;
   const FlowState state_;
   std::unique_ptr<StateStore> store_;  // Unless it is in a cluster.
@@ -68,8 +63,12 @@ class Job {
 
 ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop) {
   // No flow starts unless all of them can.
+  std::deque<FlowFile> files;
   std::deque<Job> jobs;
-  for (const std::string& path : arguments.flows) jobs.emplace_back(path, arguments, stop);
+  for (const std::string& path : arguments.flows) {
+    const FlowFile& file = files.emplace_back(path, stop);
+    for (const Flow& flow : file.flows()) jobs.emplace_back(file, flow, arguments, stop);
+  }
   for (Job& job : jobs) job.Lock();
 
   std::vector<std::future<ExitStatus>> runs;

@@ -92,7 +92,7 @@ Value ToJson(const LedgerEntry& file, std::string_view status) {
   return entry;
 }
 
-void PrintJson(const Overview& overview) {
+Value ToJson(const Overview& overview) {
   Value files = Value::Array();
   Value ignored = Value::Array();
   for (const LedgerEntry& file : overview.files) files.Append(ToJson(file, StatusOf(file)));
@@ -112,7 +112,19 @@ void PrintJson(const Overview& overview) {
                                 {"file", file.empty() ? Value() : Value(file)}}));
   }
   if (!nodes.is_null()) status.Set("nodes", std::move(nodes));
-  fmt::print("{}\n", status.ToJson());
+  return status;
+}
+
+// Adds the lists of one flow's status to those of all. With a `flow`, each entry says whose it is.
+void Merge(const Value& status, const std::string& flow, Value& all) {
+  for (const auto& [key, list] : status.members()) {
+    Value merged = Value::Array(all[key].items());
+    for (Value entry : list.items()) {
+      if (!flow.empty()) entry.Set("flow", flow);
+      merged.Append(std::move(entry));
+    }
+    all.Set(key, std::move(merged));
+  }
 }
 
 std::string Remark(const LedgerEntry& file) {
@@ -150,31 +162,57 @@ void PrintTable(const Overview& overview) {
   }
 }
 
+// The name that `status` shows for a file's path, as the shell completes it.
+std::string NameInSource(const Flow& flow, const std::string& file) {
+  const std::string folder = flow.source.folders.at(0).Uri();
+  const std::string path = file.starts_with(folder) ? file : Absolute(file);
+  if (path.starts_with(folder + "/")) return path.substr(folder.size() + 1);
+  return path == folder ? std::string(NameOf(path)) : file;
+}
+
+bool Remembers(StateStore& store, const std::string& name) {
+  std::optional<LedgerEntry> file = store.Latest(name);
+  while (file && file->is_tombstone()) file = store.Latest(name, file->id);
+  return file.has_value();
+}
+
 }  // namespace
 
 ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop) {
   const FlowFile file(flow_path, stop);
-  const FlowState place(file, state, stop);
-  Overview overview = Survey(file.flow(), place.View().get());
-  if (place.cluster() != nullptr) overview.lanes = place.cluster()->Lanes();
-  (json ? PrintJson : PrintTable)(overview);
+  const bool several = file.flows().size() > 1;
+  Value all;
+  for (const Flow& flow : file.flows()) {
+    const FlowState place(file, flow, state, stop);
+    Overview overview = Survey(flow, place.View().get());
+    if (place.cluster() != nullptr) overview.lanes = place.cluster()->Lanes();
+    if (json) {
+      Merge(ToJson(overview), several ? flow.name : "", all);
+      continue;
+    }
+    if (several) fmt::print("{}{}:\n", &flow == file.flows().data() ? "" : "\n", Printable(flow.name));
+    PrintTable(overview);
+  }
+  if (json) fmt::print("{}\n", all.ToJson());
   return kAllWell;
 }
 
 ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state, const std::string& file,
                          const Stop& stop) {
   const FlowFile loaded(flow_path, stop);
-  const Flow& flow = loaded.flow();
-  const std::unique_ptr<StateStore> store = FlowState(loaded, state, stop).Open();
-  // The name as `status` shows it, or the file's path as the shell completes it.
-  const std::string folder = flow.source.folders.at(0).Uri();
-  const std::string path = file.starts_with(folder) ? file : Absolute(file);
-  const bool is_below = path.starts_with(folder + "/");
-  const std::string below = is_below         ? path.substr(folder.size() + 1)
-                            : path == folder ? std::string(NameOf(path))
-                                             : file;
-  if (!ForgetFile(*store, file) && !ForgetFile(*store, below)) {
-    throw Error(Fault::kNotFound, fmt::format("{} remembers no file {}", flow.name, Quoted(file)),
+  std::vector<std::pair<std::unique_ptr<StateStore>, std::string>> owners;  // Each with its name for the file.
+  for (const Flow& flow : loaded.flows()) {
+    std::unique_ptr<StateStore> store = FlowState(loaded, flow, state, stop).Open();
+    std::string name = Remembers(*store, file) ? file : NameInSource(flow, file);
+    if (Remembers(*store, name)) owners.emplace_back(std::move(store), std::move(name));
+  }
+  if (owners.size() > 1 && owners[0].second == file) {
+    throw Error(Fault::kUsage, "several sources remember a file " + Quoted(file), "give its whole path or URI");
+  }
+  for (const auto& [store, name] : owners) ForgetFile(*store, name);
+  if (owners.empty()) {
+    const std::string& who = loaded.flows().size() == 1 ? loaded.flows()[0].name : flow_path;
+    throw Error(Fault::kNotFound, fmt::format("{} remembers no file {}", who, Quoted(file)),
                 "give a name that millrace status shows");
   }
   LogInfo("{} is forgotten, and will be read again if it is in the source", file);
