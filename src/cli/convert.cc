@@ -95,8 +95,9 @@ class Conversion {
     }
     ChainBuilder builder(flow_, locator_, stop_, problems_);
     flow_.entry = builder.Build(Settings(ChainSpec(), steps, problems_), ChainBuilder::Sink::kOptional);
-    const NodeId sink =
-        flow_.Add("file", out_ ? PlanOutput(*write) : PlanStreamSink(is_doomed_ ? "-" : arguments_.out, *write));
+    const NodeId sink = flow_.Add("file", out_ ? PlanOutput(*write)
+                                               : PlanStreamSink(is_doomed_ ? "-" : arguments_.out, *write,
+                                                                CompressionFor(*write, arguments_.out)));
     (flow_.entry.empty() ? flow_.entry : flow_.nodes[0].branches[0]) = {sink};
   }
 
@@ -105,7 +106,8 @@ class Conversion {
     return PlanFileSink({.mode = out_->storage->is_local() ? Mode::kAppend : Mode::kPerInput,
                          .folder = FolderOf(*out_),
                          .name = [name = std::string(NameOf(out_->path))](const FileFacts&, uint64_t) { return name; },
-                         .write = write});
+                         .write = write,
+                         .compression = CompressionFor(write, out_->path)});
   }
 
   static Location FolderOf(const Location& file) { return {file.storage, ParentOf(file.path)}; }

@@ -33,7 +33,8 @@ class StagedLength final : public Staged {
 
 class AppendedFile final : public EncodingSink {
  public:
-  AppendedFile(Location file, const WriteOptions& write) : EncodingSink(write), file_(std::move(file)) {}
+  AppendedFile(Location file, const WriteOptions& write, std::optional<Codec> compression)
+      : EncodingSink(write, compression), file_(std::move(file)) {}
 
   void Recover(const Recovery& recovery) override {
     RequireSettledOrSameKind(recovery.receipt, kKind, file_);
@@ -61,11 +62,13 @@ class AppendedFile final : public EncodingSink {
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     FollowHeaderOf(file_, packet);
     if (!FitToColumns(packet)) return;
-    if (!std::exchange(ends_with_ours_, true) && writes_lines()) Append(PreambleFor(file_, length_, Header()));
-    Append(packet.encoded.bytes.view());
+    if (!std::exchange(ends_with_ours_, true) && writes_lines())
+      Append(PreambleFor(file_, length_, Header(), compression_));
+    Append(Stored(packet));
   }
 
   std::unique_ptr<Staged> Stage(bool closing) override {
+    if (closing && length_ == 0) Append(EmptyFile());
     return std::make_unique<StagedLength>(std::exchange(unsynced_, false) ? stream_.get() : nullptr,
                                           Value::Object({{"kind", kKind},
                                                          {"settled", closing},
@@ -134,8 +137,8 @@ class AppendedFile final : public EncodingSink {
 
 }  // namespace
 
-std::unique_ptr<Sink> MakeAppendedFile(Location file, const WriteOptions& write) {
-  return std::make_unique<AppendedFile>(std::move(file), write);
+std::unique_ptr<Sink> MakeAppendedFile(Location file, const WriteOptions& write, std::optional<Codec> compression) {
+  return std::make_unique<AppendedFile>(std::move(file), write, compression);
 }
 
 }  // namespace millrace

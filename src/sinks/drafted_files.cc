@@ -16,7 +16,7 @@ using Mode = FileSinkOptions::Mode;
 class WholeFiles final : public EncodingSink {
  public:
   explicit WholeFiles(const FileSinkOptions& options)
-      : EncodingSink(options.write),
+      : EncodingSink(options.write, options.compression),
         options_(options),
         outbox_(options.folder, Outbox::Publishing::kAsNewFile, options.whole_files) {}
 
@@ -31,6 +31,7 @@ class WholeFiles final : public EncodingSink {
     part_ = receipt["part"].uint64();
     opened_ = WallTime(Duration(receipt["opened"].int64()));
     header_ = receipt["header"].text();
+    text_size_ = receipt["text_size"].uint64();
     LoadColumns(receipt["columns"]);
   }
 
@@ -50,12 +51,13 @@ class WholeFiles final : public EncodingSink {
     size_t written = 0;
     for (auto next = ends.begin(); next != ends.end();) {
       if (!outbox_.open()) Open();
-      const uint64_t length = outbox_.open()->length;
+      const uint64_t length = compression_ ? text_size_ : outbox_.open()->length;
       const uint64_t room = options_.roll_size - std::min(length, options_.roll_size);
       auto stop = std::partition_point(next, ends.end(), [&](uint32_t end) { return end - written <= room; });
       if (stop == next && length == header_.size()) ++stop;  // A record over the size gets a file of its own.
       if (stop != next) {
-        outbox_.Write(packet.encoded.bytes.view().substr(written, stop[-1] - written));
+        outbox_.Write(Stored(packet, written, stop[-1]));
+        text_size_ += stop[-1] - written;
         written = stop[-1];
       }
       next = stop;
@@ -67,6 +69,7 @@ class WholeFiles final : public EncodingSink {
     if (ending == Ending::kWithdrawn) return outbox_.Withdraw();
     const bool per_input = options_.mode == Mode::kPerInput;
     if (per_input && !outbox_.open() && options_.create_empty && ending == Ending::kCompleted) Open();
+    if (per_input && outbox_.open() && outbox_.open()->length == 0) outbox_.Write(EmptyFile());
     outbox_.Keep();
     if (per_input) outbox_.Close();
   }
@@ -78,6 +81,7 @@ class WholeFiles final : public EncodingSink {
                                         {"part", part_},
                                         {"opened", Duration(opened_.time_since_epoch()).count()},
                                         {"header", header_},
+                                        {"text_size", text_size_},
                                         {"columns", SaveColumns()}}));
   }
 
@@ -91,7 +95,8 @@ class WholeFiles final : public EncodingSink {
     outbox_.Open(options_.name(file_, part_));
     opened_ = WallNow();
     header_ = Header();
-    outbox_.Write(header_);
+    text_size_ = header_.size();
+    outbox_.Write(Stored(header_));
   }
 
   const FileSinkOptions options_;
@@ -100,16 +105,17 @@ class WholeFiles final : public EncodingSink {
   uint64_t part_ = 0;
   std::function<uint64_t()> next_part_ = [this] { return part_ + 1; };
   WallTime opened_;
-  std::string header_;  // Of the open file.
+  std::string header_;      // Of the open file.
+  uint64_t text_size_ = 0;  // Likewise, before compression.
 };
 
 // Appends to a remote file, or under `commit: file`. Many inputs can share one draft.
 class SpooledAppends final : public EncodingSink {
  public:
   explicit SpooledAppends(const FileSinkOptions& options)
-      : EncodingSink(options.write),
+      : EncodingSink(options.write, options.compression),
         options_(options),
-        outbox_(options.folder, Outbox::Publishing::kByAppending, options.whole_files) {}
+        outbox_(options.folder, Outbox::Publishing::kByAppending, options.whole_files, options.compression) {}
 
   void Recover(const Recovery& recovery) override {
     const Value& receipt = recovery.receipt;
@@ -139,7 +145,8 @@ class SpooledAppends final : public EncodingSink {
     FollowHeaderOf(options_.folder / target_, packet);
     if (!FitToColumns(packet)) return;
     if (!outbox_.open()) outbox_.Open(target_, writes_lines() ? std::optional(Header()) : std::nullopt);
-    outbox_.Write(packet.encoded.bytes.view());
+    outbox_.Write(Stored(packet));
+    if (compression_) outbox_.Write(end_mark_);
   }
 
   void EndFile(Ending ending) override {
@@ -169,6 +176,7 @@ class SpooledAppends final : public EncodingSink {
   std::string target_;
   std::map<std::string, std::vector<std::string>> recent_columns_;  // By target.
   bool missed_a_commit_ = false;
+  const std::string end_mark_ = EmptyFile();  // See PreambleFor.
 };
 
 }  // namespace

@@ -17,24 +17,42 @@ using Mode = FileSinkOptions::Mode;
 
 class StreamSink final : public EncodingSink {
  public:
-  StreamSink(const std::string& path, const WriteOptions& write)
-      : EncodingSink(write), name_(path == "-" ? "standard output" : path), stream_(OpenStream(path)) {}
+  StreamSink(const std::string& path, const WriteOptions& write, std::optional<Codec> compression)
+      : EncodingSink(write, compression), name_(path == "-" ? "standard output" : path), stream_(OpenStream(path)) {}
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     const bool is_first = !columns_;
     if (!FitToColumns(packet)) return;
+    if (is_first) Send(Stored(Header()));
+    Send(Stored(packet));
+  }
+
+  std::unique_ptr<Staged> Stage(bool closing) override {
+    if (closing && !columns_) Send(EmptyFile());
+    return nullptr;
+  }
+
+ private:
+  void Send(std::string_view bytes) {
     try {
-      if (is_first) WriteAll(stream_.get(), Header(), name_);
-      WriteAll(stream_.get(), packet.encoded.bytes.view(), name_);
+      WriteAll(stream_.get(), bytes, name_);
     } catch (const Error& error) {
       throw Error(Fault::kCorrupt, error.what());  // Starting again would repeat records, or write to nobody.
     }
   }
 
- private:
   std::string name_;
   Descriptor stream_;
 };
+
+std::optional<Codec> CompressionOfPath(std::string_view path) {
+  const std::optional<Codec> codec = CodecOfName(path);
+  return codec == Codec::kZlib ? std::nullopt : codec;
+}
+
+std::string_view WithoutCompression(std::string_view path) {
+  return CompressionOfPath(path) ? path.substr(0, path.rfind('.')) : path;
+}
 
 WriteOptions ReadWriteOptions(const Settings& settings) {
   const std::string path = settings.Text("path");
@@ -61,19 +79,22 @@ WriteOptions ReadWriteOptions(const Settings& settings) {
   return write;
 }
 
-// "orders.jsonl" becomes "orders-000001.jsonl".
+// "orders.jsonl" becomes "orders-000001.jsonl", and likewise with ".gz" after it.
 std::string WithPart(const std::string& name, uint64_t part) {
-  const std::string_view extension = ExtensionOf(name);
-  return fmt::format("{}-{:06}{}", name.substr(0, name.size() - extension.size()), part, extension);
+  const std::string_view plain = WithoutCompression(name);
+  const size_t stem_end = plain.size() - ExtensionOf(plain).size();
+  return fmt::format("{}-{:06}{}", name.substr(0, stem_end), part, name.substr(stem_end));
 }
 
 SinkPlan Build(const Settings& settings, BuildContext& context) {
   FileSinkOptions options{.write = ReadWriteOptions(settings), .whole_files = context.whole_files};
+  options.compression = settings.Has("compression") ? CodecNamed(settings.Text("compression"))
+                                                    : CompressionFor(options.write, settings.Text("path"));
   if (IsStream(settings.Text("path"))) {
     if (settings.Has("per_input") || settings.Has("roll") || context.whole_files) {
       settings.Refuse("path", "a stream cannot be rolled, split or held back", "write to a file");
     }
-    return PlanStreamSink(settings.Text("path"), options.write);
+    return PlanStreamSink(settings.Text("path"), options.write, options.compression);
   }
 
   ConfigNode path = settings.Node("path");
@@ -125,17 +146,25 @@ SinkPlan PlanFileSink(FileSinkOptions options) {
   const bool in_place = options.mode == Mode::kAppend && options.folder.storage->is_local() && options.create_empty &&
                         !options.whole_files && !options.name_uses_file;
   plan.make = [in_place, options = std::move(options)] {
-    return in_place ? MakeAppendedFile(options.folder / options.name({}, 0), options.write) : MakeDraftedFiles(options);
+    return in_place ? MakeAppendedFile(options.folder / options.name({}, 0), options.write, options.compression)
+                    : MakeDraftedFiles(options);
   };
   return plan;
 }
 
-SinkPlan PlanStreamSink(std::string path, WriteOptions write) {
-  return {.make = [write, path = std::move(path)] { return std::make_unique<StreamSink>(path, write); }};
+SinkPlan PlanStreamSink(std::string path, WriteOptions write, std::optional<Codec> compression) {
+  return {.make = [=, path = std::move(path)] { return std::make_unique<StreamSink>(path, write, compression); }};
+}
+
+std::optional<Codec> CompressionFor(const WriteOptions& write, std::string_view path) {
+  const bool is_copy =
+      write.format == OutputFormat::kBytes && OutputFormatOfPath(WithoutCompression(path)) != OutputFormat::kBytes;
+  return is_copy ? std::nullopt : CompressionOfPath(path);
 }
 
 std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path) {
   if (format.empty() && IsStream(std::string(path))) return WriteOptions();
+  path = WithoutCompression(path);
   const std::optional<OutputFormat> known = format.empty() ? OutputFormatOfPath(path) : OutputFormatNamed(format);
   if (!known) return std::nullopt;
   const bool tabs = EqualsIgnoringCase(format, "tsv") || EqualsIgnoringCase(ExtensionOf(path), ".tsv");
@@ -146,7 +175,8 @@ const SinkComponent& FileSinkComponent() {
   static const Spec roll{
       .name = "roll",
       .summary = "When a rolled file is finished. The last one is finished when the run ends.",
-      .options = {{"size", OptionType::kSize, "The most that a file holds, unless one record is larger."},
+      .options = {{"size", OptionType::kSize,
+                   "The most that a file holds, before compression, unless one record is larger."},
                   {"every", OptionType::kDuration, "The longest that a file stays open."}},
   };
   static const SinkComponent component{
@@ -164,6 +194,10 @@ const SinkComponent& FileSinkComponent() {
                         .type = OptionType::kChoice,
                         .help = "By the extension when left out.",
                         .choices = {"jsonl", "csv", "tsv", "text", "bytes"}},
+                       {.name = "compression",
+                        .type = OptionType::kChoice,
+                        .help = "By the extension when left out, as in `orders.jsonl.gz`.",
+                        .choices = {"none", "gzip", "zstd", "bzip2", "xz"}},
                        {"per_input", OptionType::kBoolean,
                         "A file for each input, which appears when whole. On by default if the path names the input."},
                        {.name = "roll",

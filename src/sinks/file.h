@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/component.h"
+#include "format/packing/codec.h"
 #include "format/writer.h"
 
 namespace millrace {
@@ -21,23 +22,28 @@ struct FileSinkOptions {
   std::function<std::string(const FileFacts& file, uint64_t part)> name;  // Below `folder`. Parts count from 1.
   bool name_uses_file = false;  // If so, output is cut wherever the name changes.
   WriteOptions write;
-  bool whole_files = false;  // `commit: file`.
+  std::optional<Codec> compression;  // Any but zlib.
+  bool whole_files = false;          // `commit: file`.
 
   // Makes the file even if no record comes. An appended local file is then written in place, which is fastest;
   // otherwise each commit's bytes wait in the spool until it has succeeded.
   bool create_empty = true;
 
-  uint64_t roll_size = UINT64_MAX;
+  uint64_t roll_size = UINT64_MAX;  // Before compression.
   Duration roll_every = Duration::max();
 };
 
 SinkPlan PlanFileSink(FileSinkOptions options);
 
 // Writes to a path for which IsStream holds. It cannot take bytes back, so it is at least once.
-SinkPlan PlanStreamSink(std::string path, WriteOptions write);
+SinkPlan PlanStreamSink(std::string path, WriteOptions write, std::optional<Codec> compression = {});
 
 // The options for a format's name, or failing that a path's extension. Nothing if neither tells.
 std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path);
+
+// The compression that a path's extension asks for. Bytes that go to "a.csv.gz" are a copy of such a file, and get
+// none.
+std::optional<Codec> CompressionFor(const WriteOptions& write, std::string_view path);
 
 const SinkComponent& FileSinkComponent();
 

@@ -124,7 +124,8 @@ class Outbox::Shipment final : public Staged {
     Target& target = found->second;
     if (is_first) {
       target = {Stat(draft.target).value_or(FileStat()).size, draft.header};
-      if (draft.header) AddPreamble(draft.target, PreambleFor(file, target.end, *draft.header), target.end);
+      if (draft.header)
+        AddPreamble(draft.target, PreambleFor(file, target.end, *draft.header, outbox_.compression_), target.end);
     } else if (draft.header != target.header) {
       throw OtherHeader(file, draft.header.value_or(""));
     }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "engine/sink.h"
+#include "format/packing/codec.h"
 
 namespace millrace {
 
@@ -35,9 +36,9 @@ class Outbox {
     std::shared_ptr<OutputStream> stream;  // Until it is known to be durable. The commit thread shares it.
   };
 
-  // With `tentative`, what is written can be published only after Keep.
-  Outbox(Location folder, Publishing publishing, bool tentative)
-      : folder_(std::move(folder)), publishing_(publishing), tentative_(tentative) {}
+  // With `tentative`, what is written can be published only after Keep. `compression` is that of the targets.
+  Outbox(Location folder, Publishing publishing, bool tentative, std::optional<Codec> compression = {})
+      : folder_(std::move(folder)), publishing_(publishing), tentative_(tentative), compression_(compression) {}
 
   void Recover(const Recovery& recovery);
 
@@ -74,6 +75,7 @@ class Outbox {
   const Location folder_;
   const Publishing publishing_;
   const bool tentative_;
+  const std::optional<Codec> compression_;
   Location drafts_;     // The folder that holds them.
   std::string prefix_;  // Of their names.
   Location spool_;

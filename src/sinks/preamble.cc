@@ -10,26 +10,66 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
-std::string StartOf(const Location& file, size_t count) {
-  const std::string start = ReadRange(file, 0, kByteOrderMark.size() + count);
+// Hands `take` one piece of the text after another, until it returns false.
+void Unpack(const Location& file, Codec codec, const std::function<bool(std::string_view piece)>& take) {
+  if (file.storage->Stat(file.path).value_or(FileStat()).size == 0) return;
+  const std::unique_ptr<InputStream> stream = file.storage->OpenRead(file.path, 0);
+  Decompressor decompressor(codec, [&](std::span<char> into) { return stream->Read(into); });
+  std::string piece(128 << 10, '\0');
+  try {
+    while (const size_t count = decompressor.Read(piece)) {
+      if (!take({piece.data(), count})) return;
+    }
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kBadFile) throw;
+    throw Error(Fault::kCorrupt, fmt::format("cannot append to {}: {}", file.Uri(), error.what()),
+                "move that file away, or write to another");
+  }
+}
+
+std::string StartOf(const Location& file, size_t count, std::optional<Codec> compression) {
+  count += kByteOrderMark.size();
+  std::string start = compression ? "" : ReadRange(file, 0, count);
+  if (compression)
+    Unpack(file, *compression, [&](std::string_view piece) { return start.append(piece).size() < count; });
   return start.substr(start.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+bool EndsInsideALine(const Location& file, uint64_t size, std::optional<Codec> compression) {
+  const std::string mark = compression ? Compress(*compression, "") : "\n";
+  if (size >= mark.size() && ReadRange(file, size - mark.size(), mark.size()) == mark) return false;
+  if (!compression) return true;
+  char last = '\n';
+  Unpack(file, *compression, [&](std::string_view piece) {
+    last = piece.back();
+    return true;
+  });
+  return last != '\n';
+}
+
+std::string PreambleText(const Location& file, uint64_t size, const std::string& header,
+                         std::optional<Codec> compression) {
+  if (size == 0) return header;
+  if (!header.empty()) {
+    const std::string_view names(header.data(), header.size() - 1);
+    const std::string start = StartOf(file, header.size(), compression);
+    if (compression && start.empty()) return header;
+    if (!start.starts_with(names) || !Trim(start.substr(names.size(), 1)).empty()) throw OtherHeader(file, header);
+  }
+  return EndsInsideALine(file, size, compression) ? "\n" : "";
 }
 
 }  // namespace
 
-std::string FirstLineOf(const Location& file) {
-  const std::string start = StartOf(file, 64 << 10);
+std::string FirstLineOf(const Location& file, std::optional<Codec> compression) {
+  const std::string start = StartOf(file, 64 << 10, compression);
   return start.substr(0, start.find_first_of("\r\n"));
 }
 
-std::string PreambleFor(const Location& file, uint64_t size, const std::string& header) {
-  if (size == 0) return header;
-  if (!header.empty()) {
-    const std::string_view names(header.data(), header.size() - 1);
-    const std::string start = StartOf(file, header.size());
-    if (!start.starts_with(names) || !Trim(start.substr(names.size(), 1)).empty()) throw OtherHeader(file, header);
-  }
-  return ReadRange(file, size - 1, 1) != "\n" ? "\n" : "";
+std::string PreambleFor(const Location& file, uint64_t size, const std::string& header,
+                        std::optional<Codec> compression) {
+  const std::string text = PreambleText(file, size, header, compression);
+  return compression && !text.empty() ? Compress(*compression, text) : text;
 }
 
 Error OtherHeader(const Location& file, const std::string& header) {

@@ -45,10 +45,15 @@ std::string_view ExtensionOf(std::string_view path) { return NameOf(path).substr
 
 std::string NumberedPath(std::string_view path, int number) {
   constexpr size_t kLongestName = 255;
-  const std::string_view extension = ExtensionOf(path);
+  std::string_view stem = StemOf(path);
+  // In "a.csv.gz" it takes both extensions to tell the format.
+  for (const std::string_view packing : {".gz", ".zst", ".bz2", ".xz"}) {
+    if (EqualsIgnoringCase(ExtensionOf(path), packing) && ExtensionOf(stem).size() <= 8) stem = StemOf(stem);
+  }
+  const std::string_view extension = NameOf(path).substr(stem.size());
   const std::string ending = fmt::format("{}{}", number > 1 ? fmt::format(".{}", number) : "", extension);
-  const size_t excess = std::max(StemOf(path).size() + ending.size(), kLongestName) - kLongestName;
-  size_t kept = path.size() - extension.size() - std::min(excess, StemOf(path).size());
+  const size_t excess = std::max(stem.size() + ending.size(), kLongestName) - kLongestName;
+  size_t kept = path.size() - extension.size() - std::min(excess, stem.size());
   while (excess > 0 && kept > 0 && (path[kept] & 0xC0) == 0x80) --kept;
   return std::string(path.substr(0, kept)) + ending;
 }
