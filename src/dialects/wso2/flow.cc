@@ -89,7 +89,7 @@ bool IsXmlConfig(const ConfigFile& file) {
 }
 
 Flow LoadWso2Endpoint(const ConfigFile& file, Locator& locator, const Stop& stop, Problems& problems) {
-  const std::optional<wso2::Element> root = wso2::ParseElement(file, problems);
+  const std::optional<Element> root = ParseElement(file, problems);
   return root && wso2::CheckKind(*root, problems) ? wso2::Translate(*root, locator, stop, problems) : Flow();
 }
 

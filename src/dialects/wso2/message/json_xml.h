@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "data/value.h"
-#include "dialects/wso2/message/xml.h"
+#include "xml/document.h"
 
 namespace millrace::wso2 {
 

@@ -12,7 +12,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "data/cell.h"
-#include "dialects/wso2/message/xml.h"
+#include "xml/document.h"
 
 namespace millrace::wso2 {
 

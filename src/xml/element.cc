@@ -1,14 +1,13 @@
-#include "dialects/wso2/element.h"
+#include "xml/element.h"
 
 #include <libxml/tree.h>
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "base/text.h"
-#include "dialects/wso2/message/xml.h"
+#include "xml/document.h"
 
-namespace millrace::wso2 {
+namespace millrace {
 namespace {
 
 // libxml2 keeps no columns, so this follows the start tags through the text, in step with the walk of the tree.
@@ -108,10 +107,4 @@ std::optional<Element> ParseElement(ConfigFile file, Problems& problems) {
   return Convert(RootOf(document), {}, tags);
 }
 
-std::string Describe(const Place& place) {
-  return place.file ? fmt::format("{}:{}", place.file->name, place.line) : "";
-}
-
-void Warn(const Place& place, std::string_view message) { LogWarning("{}: {}", Describe(place), message); }
-
-}  // namespace millrace::wso2
+}  // namespace millrace

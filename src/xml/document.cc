@@ -1,4 +1,4 @@
-#include "dialects/wso2/message/xml.h"
+#include "xml/document.h"
 
 #include <fmt/core.h>
 #include <libxml/parser.h>
@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace millrace::wso2 {
+namespace millrace {
 namespace {
 
 thread_local XmlSandbox* current_sandbox = nullptr;
@@ -248,4 +248,4 @@ std::string TakeXmlString(unsigned char* text) {
   return copy;
 }
 
-}  // namespace millrace::wso2
+}  // namespace millrace

@@ -11,7 +11,7 @@
 struct _xmlDoc;
 struct _xmlNode;
 
-namespace millrace::wso2 {
+namespace millrace {
 
 using XmlNode = _xmlNode;
 using XmlDocument = std::unique_ptr<_xmlDoc, void (*)(_xmlDoc*)>;
@@ -90,4 +90,4 @@ inline std::string_view XmlView(const unsigned char* text) {
 // Frees a string that libxml2 has allocated, and returns its text.
 std::string TakeXmlString(unsigned char* text);
 
-}  // namespace millrace::wso2
+}  // namespace millrace

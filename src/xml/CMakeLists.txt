@@ -1,0 +1,1 @@
+millrace_layer(xml USES config PACKAGES libxml-2.0 libxslt)
