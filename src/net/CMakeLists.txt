@@ -1,1 +1,1 @@
-millrace_layer(net USES config PACKAGES libcurl libpq rdkafka)
+millrace_layer(net USES config PACKAGES cpp-httplib libcurl libpq rdkafka)
