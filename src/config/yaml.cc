@@ -18,7 +18,8 @@ constexpr int kMaxDepth = 100;
 
 class Converter {
  public:
-  Converter(std::shared_ptr<const ConfigFile> file, const std::string& folder, Problems& problems)
+  // With no `folder`, nothing is substituted.
+  Converter(std::shared_ptr<const ConfigFile> file, const std::string* folder, Problems& problems)
       : file_(std::move(file)), folder_(folder), problems_(problems) {}
 
   Place PlaceOf(const YAML::Mark& mark) const {
@@ -31,7 +32,8 @@ class Converter {
     }
     const Place place = PlaceOf(yaml.Mark());
     if (yaml.IsScalar()) {
-      ConfigNode scalar = ConfigNode::Scalar(Substitute(yaml.Scalar(), place), place);
+      ConfigNode scalar =
+          ConfigNode::Scalar(folder_ != nullptr ? Substitute(yaml.Scalar(), place) : yaml.Scalar(), place);
       scalar.quoted = yaml.Tag() == "!";
       return scalar;
     }
@@ -79,7 +81,7 @@ class Converter {
   }
 
   std::string File(const std::string& name, const Place& place) {
-    std::ifstream in(name.starts_with('/') ? name : folder_ + "/" + name, std::ios::binary);
+    std::ifstream in(name.starts_with('/') ? name : *folder_ + "/" + name, std::ios::binary);
     std::string content;
     std::getline(in, content, '\0');
     if (!in.is_open() || in.bad()) {
@@ -89,14 +91,12 @@ class Converter {
   }
 
   std::shared_ptr<const ConfigFile> file_;
-  const std::string& folder_;
+  const std::string* folder_;
   Problems& problems_;
   size_t nodes_ = 0;
 };
 
-}  // namespace
-
-ConfigNode ParseYaml(ConfigFile file, const std::string& folder, Problems& problems) {
+ConfigNode Parse(ConfigFile file, const std::string* folder, Problems& problems) {
   const auto shared = std::make_shared<const ConfigFile>(std::move(file));
   Converter converter(shared, folder, problems);
   try {
@@ -111,5 +111,13 @@ ConfigNode ParseYaml(ConfigFile file, const std::string& folder, Problems& probl
     return {};
   }
 }
+
+}  // namespace
+
+ConfigNode ParseYaml(ConfigFile file, const std::string& folder, Problems& problems) {
+  return Parse(std::move(file), &folder, problems);
+}
+
+ConfigNode ParseYamlAsWritten(ConfigFile file, Problems& problems) { return Parse(std::move(file), nullptr, problems); }
 
 }  // namespace millrace

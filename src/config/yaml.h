@@ -10,4 +10,7 @@ namespace millrace {
 // After a syntax error the result is a null node.
 ConfigNode ParseYaml(ConfigFile file, const std::string& folder, Problems& problems);
 
+// The same with nothing replaced: for data, and for a dialect in which ${...} means something else.
+ConfigNode ParseYamlAsWritten(ConfigFile file, Problems& problems);
+
 }  // namespace millrace
