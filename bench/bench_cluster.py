@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures how the rate grows from 1 to 8 nodes, on a flow that is bound by a backend which takes 20 ms.
 
-The nodes, the backend and PostgreSQL all run on this machine. Exits 1 if 8 nodes give less than 7 times the rate of one.
+The nodes, the backend and PostgreSQL share one machine. Exits 1 if 8 nodes give less than 7 times the rate of one.
 """
 
 import asyncio
@@ -39,7 +39,8 @@ async def rate(nodes: int, state: str, work: Path) -> float:
         flow = {"source": {"uri": "in", "stable_for": "0s", "done": "delete"}, "sink": {"http": sink}}
         (work / "flow.yaml").write_text(json.dumps(flow))
         start = time.perf_counter()
-        runs = [await asyncio.create_subprocess_exec(PROGRAM, "run", "flow.yaml", "--once", "-q", "--state", state, cwd=work)
+        arguments = ["run", "flow.yaml", "--once", "-q", "--state", state]
+        runs = [await asyncio.create_subprocess_exec(PROGRAM, *arguments, cwd=work)
                 for _ in range(nodes)]
         statuses = [await run.wait() for run in runs]
         elapsed = time.perf_counter() - start
@@ -54,7 +55,8 @@ def main() -> int:
         for nodes in (1, 2, 4, 8):
             with server.new_database() as database, tempfile.TemporaryDirectory() as work:
                 rates[nodes] = asyncio.run(rate(nodes, database.url, Path(work)))
-            print(f"{nodes} in the cluster: {rates[nodes]:.0f} records/s, {rates[nodes] / rates[1]:.2f} times", flush=True)
+            growth = rates[nodes] / rates[1]
+            print(f"{nodes} in the cluster: {rates[nodes]:.0f} records/s, {growth:.2f} times", flush=True)
     return 0 if rates[8] / rates[1] >= TARGET else 1
 
 

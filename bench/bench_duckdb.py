@@ -47,7 +47,7 @@ def main(folder: Path) -> int:
     exact_total = "* replace (total::decimal(12,2) as total)"
     met = [
         compare("CSV to typed JSON Lines", [PROGRAM, "convert", csv, "-", "--types", types], f"from {read_csv}",
-                "* replace (coalesce(note, '') as note)", folder, 4),
+                "* replace (coalesce(note, '') as note)", folder, 8),
         compare("Filter and compute on CSV", filtering(csv, {"types": TYPES}, folder), FILTER_QUERY.format(read_csv),
                 exact_total, folder, 6),
         compare("Filter and compute on JSON Lines", filtering(lines, {}, folder), FILTER_QUERY.format(read_json),

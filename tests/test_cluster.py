@@ -74,7 +74,8 @@ class Cluster:
         files = self.status()["files"]
         assert (sum(file["read"] for file in files), {file["status"] for file in files}) == (self.count, {"completed"})
         for file in files:
-            assert [reject["record"] for reject in self.work.rejects(file["name"])] == list(range(1, file["read"], 1000))
+            rejects = self.work.rejects(file["name"])
+            assert [reject["record"] for reject in rejects] == list(range(1, file["read"], 1000))
 
 
 @pytest.fixture
@@ -206,7 +207,8 @@ def test_the_state_of_steps_and_a_second_database_pass_to_the_next_node(cluster)
             node.kill()
         assert cluster.node("--once").wait() in (0, 3)
         cluster.require_exactly_once(first)
-        assert second.sql("select count(*), sum(id) from ids") == cluster.database.sql("select count(*), sum(id) from ids")
+        totals = "select count(*), sum(id) from ids"
+        assert second.sql(totals) == cluster.database.sql(totals)
         assert second.sql("select n from totals").split() == [str(ROWS - ROWS // 1000)] * 2
 
 
@@ -229,7 +231,8 @@ def test_output_on_a_server_passes_to_a_node_that_shares_no_disk(cluster, site):
     subprocess.run(["rm", "-rf", cluster.work / ".millrace"], check=True)
     assert cluster.node("--once").wait() in (0, 3)
     assert site.names("out") == ["0.jsonl"]
-    assert [json.loads(line)["id"] for line in site.get("out/0.jsonl").splitlines()] == [n for n in range(ROWS) if n % 1000]
+    lines = site.get("out/0.jsonl").splitlines()
+    assert [json.loads(line)["id"] for line in lines] == [n for n in range(ROWS) if n % 1000]
 
 
 def test_one_at_a_time(cluster):

@@ -53,7 +53,8 @@ def logs(work):
     ("a.log", {}, "né\r\n\r\ntwo\rthree\n", ["né", "", "two", "three"]),
     ("a.log", {"charset": "UTF-16LE"}, "né\r\n😀\n".encode("utf-16le"), ["né", "😀"]),
     ("a.jsonl", {}, '\ufeff{"a":1}\n\n12\n', [{"a": 1}, 12]),
-    ("a.csv", {}, '\ufeffid;note\r\n1;"a\r\n""b"""\r\n2;c\r\n', [{"id": "1", "note": 'a\r\n"b"'}, {"id": "2", "note": "c"}]),
+    ("a.csv", {}, '\ufeffid;note\r\n1;"a\r\n""b"""\r\n2;c\r\n',
+     [{"id": "1", "note": 'a\r\n"b"'}, {"id": "2", "note": "c"}]),
 ])
 def test_a_file_that_grows_byte_by_byte(logs, name, read, content, records):
     logs.follow(read=read)
@@ -153,7 +154,8 @@ def test_a_quiet_file_gives_up_its_last_line_and_is_put_away(logs):
     assert logs.run() == ["one"] and logs.work.records("totals.jsonl") == []
     os.utime(logs.work / "in/a.log", (time.time() - 4000,) * 2)
     assert logs.run() == ["two"]
-    assert (logs.work.names("done"), [totals["read"] for totals in logs.work.records("totals.jsonl")]) == (["a.log"], [2])
+    assert logs.work.names("done") == ["a.log"]
+    assert [totals["read"] for totals in logs.work.records("totals.jsonl")] == [2]
     logs.append("a.log", "one\n")
     assert logs.run() == ["one"]
 

@@ -289,8 +289,8 @@ def test_a_broker_that_falls_silent(work, front, kind, number):
     front.after = at_request(kind, number, over.wait)
     log = work / "background.log"
     with work.running("run", "flow.yaml"):
-        wait_until(lambda: "is paused" in log.read_text() and [file["status"] for file in work.status()] == ["completed"],
-                   "a pause, and the end of the file")
+        wait_until(lambda: "is paused" in log.read_text(), "a pause")
+        wait_until(lambda: [file["status"] for file in work.status()] == ["completed"], "the end of the file")
     over.set()
     assert delivered(front) == expected
 

@@ -35,7 +35,7 @@ def check(source: Path) -> bool:
     stamp = PASSED / digest(source)
     if stamp.exists():
         return True
-    command = ["clang-tidy-19", "--quiet", "-p", str(BUILD), "--extra-arg=-Wno-everything", str(source)]
+    command = ["clang-tidy-22", "--quiet", "-p", str(BUILD), "--extra-arg=-Wno-everything", str(source)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)

@@ -79,7 +79,8 @@ std::string FormatSize(uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   auto scaled = static_cast<double>(bytes);
   for (const char* unit : {"kB", "MB", "GB"}) {
-    if ((scaled /= 1000) < 999.5) return fmt::format("{:.3g} {}", scaled, unit);
+    scaled /= 1000;
+    if (scaled < 999.5) return fmt::format("{:.3g} {}", scaled, unit);
   }
   return fmt::format("{:.1f} TB", scaled / 1000);
 }

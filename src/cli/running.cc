@@ -45,7 +45,7 @@ class ProgressDisplay {
 
   std::string Figures(const Progress& progress) const {
     const double rate = static_cast<double>(progress.offset - first_.offset) / Seconds(Now() - since_);
-    const std::string pace = fmt::format("{} records, {}/s", progress.records, FormatSize(static_cast<uint64_t>(rate)));
+    std::string pace = fmt::format("{} records, {}/s", progress.records, FormatSize(static_cast<uint64_t>(rate)));
     if (progress.size < progress.offset) return pace;  // A stream has no size.
     const std::chrono::seconds left(static_cast<int64_t>(static_cast<double>(progress.size - progress.offset) / rate) +
                                     1);

@@ -19,7 +19,7 @@ FileBytes::FileBytes(std::string name, Location location, FileStat stat, uint64_
       stream_(location_.storage->OpenRead(location_.path, offset)),
       offset_(offset) {}
 
-FileBytes::FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string before)
+FileBytes::FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string_view before)
     : FileBytes(std::move(name), std::move(location), std::move(stat), offset - before.size()) {
   // Through the stream itself, since another file can take the name at any moment.
   anchor_ = {offset_, ""};

@@ -16,7 +16,7 @@ class FileBytes final : public ByteSource {
   FileBytes(std::string name, Location location, FileStat stat, uint64_t offset);
 
   // Opens a growing file, to be read up to the size in `stat`. `before` is what it must hold just before `offset`.
-  FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string before);
+  FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string_view before);
 
   size_t Read(uint64_t offset, std::span<char> into) override;
   bool grows() const override { return anchor_.has_value(); }

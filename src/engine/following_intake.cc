@@ -247,6 +247,7 @@ class FollowingIntake final : public Intake {
     lent_.push_back(known.id);
     refused_.erase(known.name);
     if (run_.options.once && !file->scope.resumed) caught_up_.insert(known.id);
+    must_scan_ = must_scan_ || file->scope.resumed;  // It may have gone quiet.
     return admission;
   }
 

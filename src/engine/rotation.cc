@@ -72,6 +72,7 @@ class Reconciler {
 
     ReleaseOrphanedCopies();
     JudgeTheRest(skip_new);
+    if (!result_.changed.empty()) RequireListingHeld();
     return std::move(result_);
   }
 
@@ -135,6 +136,8 @@ class Reconciler {
 
   const Sighting* ByName(const LedgerEntry& file) {
     const auto place = free_.find(file.name);
+    // With nothing to confirm, it must not take what may be the rotation of another.
+    if (file.position.offset == 0 && Unrotated(file.name) != file.name) return nullptr;
     if (place == free_.end() || !Holds(*place->second, file)) return nullptr;
     return !IsAnotherFile(place->second->stat, file.stat) || HoldsAll(*place->second, file) ? place->second : nullptr;
   }
@@ -145,9 +148,8 @@ class Reconciler {
       const bool is_rotated = Unrotated(place.name) == Unrotated(file.name) && place.name != file.name;
       const bool is_telling = file.position.offset >= kTellingSize;
       const bool is_moved = place.stat.modified == file.stat.modified && place.stat.size == file.stat.size;
-      // Where it could tell, a storage would have known the file itself again.
-      const bool is_likely =
-          file.vanished ? file.stat.identity.empty() && (is_moved || is_telling) : is_rotated || is_moved || is_telling;
+      // A file that vanished earlier would have been known again by its inode, if it had one.
+      const bool is_likely = is_rotated || ((is_moved || is_telling) && (!file.vanished || file.stat.identity.empty()));
       const bool is_of_interest = place.state != State::kIgnored || is_rotated || !file.vanished;
       return is_likely && is_of_interest && Holds(place, file) && HoldsAll(place, file);
     };
@@ -182,7 +184,10 @@ class Reconciler {
     file.whereabouts = Whereabouts::kGone;
     file.vanished = IsWanted(file) && file.position.offset > 0;
     const uint64_t unread = file.stat.size - std::min(file.stat.size, file.position.offset);
-    const bool is_replaced = std::ranges::find(listing_, file.name, &Sighting::name) != listing_.end();
+    // For an old rotation it is the normal end that the next takes its name.
+    const bool is_live = file.name == file.first_name && WithoutRotationSuffix(file.name) == file.name;
+    const bool is_replaced = is_live && std::ranges::find(listing_, file.name, &Sighting::name) != listing_.end();
+    if (file.position.offset == 0 && !is_live) return Change(std::move(file));
     if (IsWanted(file) && (unread > 0 || is_replaced) && file.status != FileStatus::kFailed) {
       file.error = fmt::format("it was {} and no copy of it is here, so there may be a gap: {} after byte {} {} lost",
                                is_replaced ? "truncated or replaced" : "removed",
@@ -233,36 +238,39 @@ class Reconciler {
 
   void JudgeTheRest(bool skip_new) {
     if (free_.empty()) return;
-    std::unordered_map<std::string_view, const LedgerEntry*> live;  // Still under the name that they had.
     std::unordered_set<std::string_view> followed_names;
+    std::unordered_set<std::string_view> identities;  // A hard link, or a rename during the listing, shows one twice.
     for (const auto& [id, file] : known_) {
-      if (!IsWanted(file)) continue;
-      followed_names.insert(file.first_name);
-      const auto place = result_.places.find(id);
-      if (place != result_.places.end() && place->second->name == file.name) live.emplace(file.name, &file);
+      if (IsWanted(file)) followed_names.insert(file.first_name);
     }
+    for (const auto& [id, place] : result_.places) identities.insert(place->stat.identity);
 
+    std::vector<const Sighting*> copies;
     for (const Sighting* file : InOrderOfWriting()) {
       const std::string origin = Unrotated(file->name);
       const bool is_rotated = origin != file->name;
       const bool is_ignored = file->state == State::kIgnored;
       const bool has_suffix = WithoutRotationSuffix(file->name) != file->name;
       if (is_rotated && file->stat.size == 0) continue;  // It may be about to become a copy.
-      if (const auto original = live.find(origin); original != live.end() && IsCopy(*file, *original->second)) {
-        if (!is_ignored) result_.news.push_back(fmt::format("{} is a copy of {}, and is not read", file->name, origin));
-        Skip(*file, Role::kCopy, origin);
-      } else if (is_ignored && has_suffix && followed_names.contains(origin)) {
-        Add(*file);
-      } else if (is_ignored) {
+      if (is_ignored && !is_rotated) continue;
+      if (!identities.insert(file->stat.identity).second && !file->stat.identity.empty()) continue;
+      if (is_rotated && followed_names.contains(origin) && IsCopyOf(origin, *file)) {
+        copies.push_back(file);
+      } else if (is_ignored && !(has_suffix && followed_names.contains(origin))) {
         const auto wanted = free_.find(origin);
         if (has_suffix && wanted != free_.end() && wanted->second->state != State::kIgnored) {
           Skip(*file, Role::kBystander, origin);
         }
-      } else if (skip_new && file->stat.size > 0) {
+      } else if (skip_new && !is_ignored && file->stat.size > 0) {
         Skip(*file, Role::kBacklog, file->name);
-      } else if (file->state == State::kReady) {
+      } else if (is_ignored || file->state == State::kReady) {
         Add(*file);
       }
+    }
+    for (const Sighting* copy : copies) {  // Each comes after its original in the ledger.
+      const std::string origin = Unrotated(copy->name);
+      result_.news.push_back(fmt::format("{} is a copy of {}, and is not read", copy->name, origin));
+      Skip(*copy, Role::kCopy, origin);
     }
   }
 
@@ -281,15 +289,21 @@ class Reconciler {
     return files;
   }
 
-  bool IsCopy(const Sighting& file, const LedgerEntry& original) {
-    const Sighting& place = *result_.places.at(original.id);
-    if (StartsWith(place, file)) return true;
-    // The original may have been truncated this very moment.
-    heads_.erase(&place);
-    const Location location = source_.Locate(place.name);
-    const bool has_shrunk = location.storage->Stat(location.path).value_or(FileStat()).size < place.stat.size;
-    if (has_shrunk || !Holds(place, original)) throw Error(Fault::kChanged, place.name + " is being rotated");
-    return false;
+  bool IsCopyOf(const std::string& name, const Sighting& file) {
+    const auto original = std::ranges::find(listing_, name, &Sighting::name);
+    return original != listing_.end() && StartsWith(*original, file);
+  }
+
+  // What was read by name may have come from a file that took that name after the listing.
+  void RequireListingHeld() const {
+    for (const auto& [place, head] : heads_) {
+      const Location location = source_.Locate(place->name);
+      const std::optional<FileStat> now = location.storage->Stat(location.path);
+      if (!now || IsAnotherFile(*now, place->stat) || now->size < place->stat.size ||
+          (head && *now != place->stat && ReadRange(location, 0, head->size()) != *head)) {
+        throw Error(Fault::kChanged, place->name + " is being rotated");
+      }
+    }
   }
 
   void Add(const Sighting& place) {
@@ -329,9 +343,14 @@ class Reconciler {
            ChecksumOfPrefix(source_.Locate(place.name), file.position.offset) == file.fingerprint.whole;
   }
 
+  // `whole` may have grown between its own place in the listing and that of `part`.
   bool StartsWith(const Sighting& whole, const Sighting& part) {
-    return Head(whole) && Head(part) && Head(whole)->starts_with(*Head(part)) && part.stat.size <= whole.stat.size &&
-           Before(whole, part.stat.size) == Before(part, part.stat.size);
+    if (!Head(whole) || !Head(part)) return false;
+    const Location location = source_.Locate(whole.name);
+    const std::string tail = Before(part, part.stat.size);
+    return location.storage->Stat(location.path).value_or(FileStat()).size >= part.stat.size &&
+           ReadRange(location, 0, Head(part)->size()) == *Head(part) &&
+           ReadRange(location, part.stat.size - tail.size(), tail.size()) == tail;
   }
 
   // Nothing if it may not be read.
