@@ -85,9 +85,18 @@ def test_rolling_by_size(work):
                            "p-000004.csv": "id\n4\n"}
 
 
-def test_rolling_by_time_needs_no_further_record(work):
+def test_rolling_by_count_goes_on_across_inputs(work):
+    work.write("in/a.csv", "id\n1\n2\n3\n")
+    work.write("in/b.csv", "id\n4\n5\n")
+    work.flow(sink={"file": {"path": "out/p.csv", "roll": {"records": 2}}})
+    work.run_once()
+    assert texts(work) == {"p-000001.csv": "id\n1\n2\n", "p-000002.csv": "id\n3\n4\n", "p-000003.csv": "id\n5\n"}
+
+
+@pytest.mark.parametrize("limit", ["every", "idle"])
+def test_rolling_by_time_needs_no_further_record(work, limit):
     work.write("in/a.txt", "one\n")
-    work.flow(sink={"file": {"path": "out/${part}.txt", "roll": {"every": "200ms"}}})
+    work.flow(sink={"file": {"path": "out/${part}.txt", "roll": {limit: "200ms"}}})
     with work.running("run", "flow.yaml"):
         wait_until(lambda: list(work.root.glob("out/[0-9]*")), "the rolled file")
     assert list(texts(work).values()) == ["one\n"]

@@ -29,74 +29,125 @@ class WholeFiles final : public EncodingSink {
     }
     if (receipt["kind"].text() != kKind) return;
     part_ = receipt["part"].uint64();
-    opened_ = WallTime(Duration(receipt["opened"].int64()));
-    header_ = receipt["header"].text();
-    text_size_ = receipt["text_size"].uint64();
     LoadColumns(receipt["columns"]);
+    for (const Value& file : receipt["files"].items()) open_[LoadName(file["series"])] = OpenFile::Load(file);
+    if (outbox_.open() && open_.empty()) open_[""] = OpenFile::Load(receipt);  // From before there were series.
   }
 
   void BeginFile(const FileScope& file) override {
     file_ = file.facts;
     if (file.resumed) return;
     columns_.reset();
-    if (outbox_.open() && outbox_.open()->target != options_.name(file_, part_)) outbox_.Close();
+    if (!options_.prefix && outbox_.open() && outbox_.open()->target != options_.name(file_, part_)) Close("");
   }
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     const bool starts_input = !columns_;
     if (!FitToColumns(packet)) return;
-    if (IsDue() || (starts_input && Header() != header_)) outbox_.Close();
+    const std::string series = options_.prefix ? options_.prefix(file_) : "";
+    if (const auto file = open_.find(series); file != open_.end()) {
+      if (IsDue(file->second) || (starts_input && Header() != file->second.header)) Close(series);
+    }
+    outbox_.TurnTo(series);
 
     const std::vector<uint32_t>& ends = packet.encoded.ends;
     size_t written = 0;
     for (auto next = ends.begin(); next != ends.end();) {
-      if (!outbox_.open()) Open();
-      const uint64_t length = compression_ ? text_size_ : outbox_.open()->length;
+      OpenFile& file = outbox_.open() ? open_[series] : Open(series);
+      const uint64_t length = compression_ ? file.text_size : outbox_.open()->length;
       const uint64_t room = options_.roll_size - std::min(length, options_.roll_size);
-      auto stop = std::partition_point(next, ends.end(), [&](uint32_t end) { return end - written <= room; });
-      if (stop == next && length == header_.size()) ++stop;  // A record over the size gets a file of its own.
+      const uint64_t wanted = options_.roll_records - std::min(file.records, options_.roll_records);
+      const auto last = next + static_cast<ptrdiff_t>(std::min<uint64_t>(wanted, ends.end() - next));
+      auto stop = std::partition_point(next, last, [&](uint32_t end) { return end - written <= room; });
+      if (stop == next && length == file.header.size()) ++stop;  // A record over the size gets a file of its own.
       if (stop != next) {
         outbox_.Write(Stored(packet, written, stop[-1]));
-        text_size_ += stop[-1] - written;
+        file.text_size += stop[-1] - written;
+        file.records += stop - next;
+        file.written = WallNow();
         written = stop[-1];
       }
       next = stop;
-      if (next != ends.end()) outbox_.Close();
+      if (next != ends.end() || file.records >= options_.roll_records) Close(series);
     }
   }
 
   void EndFile(Ending ending) override {
-    if (ending == Ending::kWithdrawn) return outbox_.Withdraw();
+    if (ending == Ending::kWithdrawn) {
+      outbox_.Withdraw();
+      if (!outbox_.open()) open_.clear();
+      return;
+    }
     const bool per_input = options_.mode == Mode::kPerInput;
-    if (per_input && !outbox_.open() && options_.create_empty && ending == Ending::kCompleted) Open();
+    if (per_input && !outbox_.open() && options_.create_empty && ending == Ending::kCompleted) Open("");
     if (per_input && outbox_.open() && outbox_.open()->length == 0) outbox_.Write(EmptyFile());
     outbox_.Keep();
-    if (per_input) outbox_.Close();
+    if (per_input) Close("");
   }
 
   std::unique_ptr<Staged> Stage(bool closing) override {
-    if (options_.mode == Mode::kRolled && (closing || IsDue())) outbox_.Close();
+    Value files = Value::Array();
+    for (const auto& [series, file] : std::map(open_)) {
+      if (options_.mode == Mode::kRolled && (closing || IsDue(file))) {
+        Close(series);
+      } else {
+        files.Append(file.Save(series));
+      }
+    }
     return outbox_.Stage(Value::Object({{"kind", kKind},
                                         {"settled", outbox_.empty()},
                                         {"part", part_},
-                                        {"opened", Duration(opened_.time_since_epoch()).count()},
-                                        {"header", header_},
-                                        {"text_size", text_size_},
+                                        {"files", std::move(files)},
                                         {"columns", SaveColumns()}}));
   }
 
  private:
   static constexpr std::string_view kKind = "whole";
+  static constexpr size_t kMostOpenFiles = 128;  // Each holds a descriptor.
 
-  bool IsDue() const { return outbox_.open() && WallNow() - opened_ >= options_.roll_every; }
+  struct OpenFile {
+    static OpenFile Load(const Value& saved) {
+      return {WallTime(Duration(saved["opened"].int64())), WallTime(Duration(saved["written"].int64())),
+              saved["header"].text(), saved["text_size"].uint64(), saved["records"].uint64()};
+    }
 
-  void Open() {
+    Value Save(const std::string& series) const {
+      return Value::Object({{"series", SaveName(series)},
+                            {"opened", Duration(opened.time_since_epoch()).count()},
+                            {"written", Duration(written.time_since_epoch()).count()},
+                            {"header", header},
+                            {"text_size", text_size},
+                            {"records", records}});
+    }
+
+    WallTime opened;
+    WallTime written;  // Last.
+    std::string header;
+    uint64_t text_size = 0;  // Before compression.
+    uint64_t records = 0;
+  };
+
+  bool IsDue(const OpenFile& file) const {
+    const WallTime now = WallNow();
+    return now - file.opened >= options_.roll_every || now - file.written >= options_.roll_idle;
+  }
+
+  OpenFile& Open(const std::string& series) {
+    if (open_.size() >= kMostOpenFiles) {
+      Close(std::ranges::min_element(open_, {}, [](const auto& file) { return file.second.written; })->first);
+    }
     part_ = next_part_();
-    outbox_.Open(options_.name(file_, part_));
-    opened_ = WallNow();
-    header_ = Header();
-    text_size_ = header_.size();
-    outbox_.Write(Stored(header_));
+    outbox_.TurnTo(series);
+    outbox_.Open(series + options_.name(file_, part_));
+    const std::string header = Header();
+    outbox_.Write(Stored(header));
+    return open_[series] = {.opened = WallNow(), .written = WallNow(), .header = header, .text_size = header.size()};
+  }
+
+  void Close(const std::string& series) {
+    outbox_.TurnTo(series);
+    outbox_.Close();
+    open_.extract(series);
   }
 
   const FileSinkOptions options_;
@@ -104,9 +155,7 @@ class WholeFiles final : public EncodingSink {
   FileFacts file_;
   uint64_t part_ = 0;
   std::function<uint64_t()> next_part_ = [this] { return part_ + 1; };
-  WallTime opened_;
-  std::string header_;      // Of the open file.
-  uint64_t text_size_ = 0;  // Likewise, before compression.
+  std::map<std::string, OpenFile> open_;  // By series.
 };
 
 // Appends to a remote file, or under `commit: file`. Many inputs can share one draft.
@@ -131,17 +180,11 @@ class SpooledAppends final : public EncodingSink {
     // What earlier inputs left in the draft should not have to wait for a long one.
     constexpr uint64_t kLongInput = 1 << 20;
     if (options_.whole_files && file.facts.size > kLongInput) outbox_.Close();
-    std::string target = options_.name(file.facts, 0);
-    if (target != target_) outbox_.Close();
-    if (outbox_.open()) return;
-    // The target tells which columns it has only once none of our bytes are on their way to it.
-    if (columns_) recent_columns_[target_] = *std::exchange(columns_, std::nullopt);
-    target_ = std::move(target);
-    const auto recent = recent_columns_.find(target_);
-    if (recent != recent_columns_.end() && (outbox_.IsBoundFor(target_) || HasBytes())) columns_ = recent->second;
+    if (!options_.prefix) AimAt(options_.name(file.facts, 0));
   }
 
-  void Write(Packet& packet, const RecordContext& /*context*/) override {
+  void Write(Packet& packet, const RecordContext& context) override {
+    if (options_.prefix) AimAt(options_.prefix(context.file()) + options_.name(context.file(), 0));
     FollowHeaderOf(options_.folder / target_, packet);
     if (!FitToColumns(packet)) return;
     if (!outbox_.open()) outbox_.Open(target_, writes_lines() ? std::optional(Header()) : std::nullopt);
@@ -165,6 +208,16 @@ class SpooledAppends final : public EncodingSink {
 
  private:
   static constexpr std::string_view kKind = "spooled";
+
+  void AimAt(std::string target) {
+    if (target != target_) outbox_.Close();
+    if (outbox_.open()) return;
+    // The target tells which columns it has only once none of our bytes are on their way to it.
+    if (columns_) recent_columns_[target_] = *std::exchange(columns_, std::nullopt);
+    target_ = std::move(target);
+    const auto recent = recent_columns_.find(target_);
+    if (recent != recent_columns_.end() && (outbox_.IsBoundFor(target_) || HasBytes())) columns_ = recent->second;
+  }
 
   bool HasBytes() const {
     const Location file = options_.folder / target_;

@@ -110,10 +110,13 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
 
   const Settings roll = settings.Section("roll");
   if (roll.Has("size")) options.roll_size = roll.Size("size");
+  if (roll.Has("records")) options.roll_records = roll.Integer("records");
+  if (roll.Has("idle")) options.roll_idle = roll.Interval("idle");
   if (roll.Has("every")) options.roll_every = roll.Interval("every");
   if (settings.Has("roll")) {
-    if (settings.Node("roll").children.empty() || options.roll_size == 0 || options.roll_every == Duration::zero()) {
-      settings.Refuse("roll", "roll needs a size or an interval above zero", "roll: {size: 1GB, every: 1h}");
+    if (settings.Node("roll").children.empty() || options.roll_size == 0 || options.roll_records == 0 ||
+        std::min(options.roll_every, options.roll_idle) == Duration::zero()) {
+      settings.Refuse("roll", "roll needs a size, a count or an interval above zero", "roll: {size: 1GB, every: 1h}");
     }
     if (settings.Boolean("per_input") && !name.uses_file()) {
       settings.Refuse("per_input", "rolled files for each input need its name", "put ${file_stem()} in the path");
@@ -142,9 +145,10 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
 
 SinkPlan PlanFileSink(FileSinkOptions options) {
   SinkPlan plan{.withdraws = options.whole_files, .folders = {options.folder}};
-  if (options.roll_every != Duration::max()) plan.pacing.commit_every = options.roll_every;
+  const Duration soonest_roll = std::min(options.roll_every, options.roll_idle);
+  if (soonest_roll != Duration::max()) plan.pacing.commit_every = soonest_roll;
   const bool in_place = options.mode == Mode::kAppend && options.folder.storage->is_local() && options.create_empty &&
-                        !options.whole_files && !options.name_uses_file;
+                        !options.whole_files && !options.name_uses_file && !options.prefix;
   plan.make = [in_place, options = std::move(options)] {
     return in_place ? MakeAppendedFile(options.folder / options.name({}, 0), options.write, options.compression)
                     : MakeDraftedFiles(options);
@@ -177,7 +181,9 @@ const SinkComponent& FileSinkComponent() {
       .summary = "When a rolled file is finished. The last one is finished when the run ends.",
       .options = {{"size", OptionType::kSize,
                    "The most that a file holds, before compression, unless one record is larger."},
-                  {"every", OptionType::kDuration, "The longest that a file stays open."}},
+                  {"records", OptionType::kInteger, "The most records in a file."},
+                  {"every", OptionType::kDuration, "The longest that a file stays open."},
+                  {"idle", OptionType::kDuration, "The longest that it stays open without a new record."}},
   };
   static const SinkComponent component{
       .spec = {.name = "file",

@@ -14,13 +14,18 @@ struct FileSinkOptions {
   enum class Mode {
     kAppend,    // To a file that grows.
     kPerInput,  // To a file for each input, which appears when whole. It never replaces another.
-    kRolled,    // Likewise, to a series of files that are cut by size or time.
+    kRolled,    // Likewise, to a series of files that are cut by size, count or time.
   };
 
   Mode mode = Mode::kAppend;
   Location folder;
   std::function<std::string(const FileFacts& file, uint64_t part)> name;  // Below `folder`. Parts count from 1.
   bool name_uses_file = false;  // If so, output is cut wherever the name changes.
+
+  // If set, it is asked for each batch, and comes before `name`. Appending moves on when it changes. Rolled files have
+  // a series for each answer, and those are open side by side. Not with `whole_files`.
+  std::function<std::string(const FileFacts& file)> prefix;
+
   WriteOptions write;
   std::optional<Codec> compression;  // Any but zlib.
   bool whole_files = false;          // `commit: file`.
@@ -30,7 +35,9 @@ struct FileSinkOptions {
   bool create_empty = true;
 
   uint64_t roll_size = UINT64_MAX;  // Before compression.
+  uint64_t roll_records = UINT64_MAX;
   Duration roll_every = Duration::max();
+  Duration roll_idle = Duration::max();
 };
 
 SinkPlan PlanFileSink(FileSinkOptions options);

@@ -30,6 +30,7 @@ Value Save(const std::vector<Draft>& drafts) {
                                 {"kept", draft.kept},
                                 {"offset", draft.offset},
                                 {"discard", draft.discard},
+                                {"series", SaveName(draft.series)},
                                 {"header", draft.header ? Value(*draft.header) : Value()}}));
   }
   return saved;
@@ -40,6 +41,7 @@ std::vector<Draft> Load(const Value& saved) {
   for (const Value& draft : saved.items()) {
     drafts.push_back({draft["name"].text(), LoadName(draft["target"]), draft["length"].uint64(), draft["kept"].uint64(),
                       draft["offset"].uint64(), draft["discard"].boolean()});
+    drafts.back().series = LoadName(draft["series"]);
     if (!draft["header"].is_null()) drafts.back().header = draft["header"].text();
   }
   return drafts;
@@ -62,14 +64,20 @@ class Outbox::Shipment final : public Staged {
         held_(outbox.held_),
         ready_(std::exchange(outbox.ready_, {})),
         replaced_(std::exchange(outbox.replaced_, {})),
-        has_new_names_(std::exchange(outbox.opened_, 0) > 0),
-        written_(std::exchange(outbox.written_, false)) {
+        has_new_names_(std::exchange(outbox.opened_, 0) > 0) {
     for (Draft& draft : outbox.held_) draft.stream.reset();
-    if (outbox.open_) open_.push_back(*outbox.open_);
+    const auto take = [&](Draft& draft) {
+      open_.push_back(draft);
+      draft.written = false;
+    };
+    if (outbox.open_) take(*outbox.open_);
+    for (auto& [series, draft] : outbox.aside_) take(draft);
   }
 
   Value Prepare() override {
-    if (written_ && !open_.empty()) open_[0].stream->Sync();
+    for (const Draft& draft : open_) {
+      if (draft.written) draft.stream->Sync();
+    }
     for (Draft& draft : held_) Finish(draft);
     for (Draft& draft : ready_) Finish(draft);
     if (outbox_.in_cluster()) PrepareForCluster();
@@ -155,7 +163,6 @@ class Outbox::Shipment final : public Staged {
   std::vector<std::string> replaced_;
   std::set<std::string> turns_;  // At appending, which are taken in order so that no two lanes wait for each other.
   bool has_new_names_;
-  bool written_;
   std::map<std::string, Target> targets_;  // So far.
 };
 
@@ -173,15 +180,18 @@ void Outbox::Recover(const Recovery& recovery) {
   }
   Publish(Load(recovery.receipt["ready"]));
   held_ = Load(recovery.receipt["held"]);
-  for (Draft& draft : Load(recovery.receipt["open"])) open_ = std::move(draft);
   std::set<std::string> listed;
-  if (open_) listed.insert(open_->name);
+  for (const Draft& draft : Load(recovery.receipt["open"])) {
+    listed.insert(draft.name);
+    aside_[draft.series] = draft;
+  }
   for (const Draft& draft : held_) listed.insert(draft.name);
   RemoveLeftovers(drafts_, prefix_, lane_, listed);
   if (in_cluster() && spool_.Uri() != drafts_.Uri()) RemoveLeftovers(spool_, prefix_, lane_);
 
-  if (open_) Reopen(*open_);
+  for (auto& [series, draft] : aside_) Reopen(draft);
   for (Draft& draft : held_) Reopen(draft);
+  TurnTo("");
 }
 
 void Outbox::Reopen(Draft& draft) {
@@ -200,7 +210,7 @@ void Outbox::Reopen(Draft& draft) {
   }
   replaced_.push_back(MoveToNewFile(draft));
   ++opened_;
-  written_ = true;
+  draft.written = true;
 }
 
 void Outbox::GiveFile(Draft& draft) const {
@@ -247,7 +257,7 @@ void Outbox::Publish(const std::vector<Draft>& drafts) const {
 void Outbox::Open(std::string target, std::optional<std::string> header) {
   Close();
   if (opened_++ == 0) drafts_.storage->MakeFolder(drafts_.path);
-  Draft draft{.target = std::move(target), .header = std::move(header)};
+  Draft draft{.target = std::move(target), .header = std::move(header), .series = series_};
   GiveFile(draft);
   open_ = std::move(draft);
 }
@@ -256,7 +266,7 @@ void Outbox::Write(std::string_view bytes) {
   open_->stream->Write(bytes);
   open_->length += bytes.size();
   if (!tentative_) open_->kept = open_->length;
-  written_ = true;
+  open_->written = true;
 }
 
 void Outbox::Close() {
@@ -268,6 +278,12 @@ void Outbox::Close() {
   } else {
     MakeReady(std::move(draft));
   }
+}
+
+void Outbox::TurnTo(const std::string& series) {
+  if (open_) aside_[series_] = *std::exchange(open_, std::nullopt);
+  series_ = series;
+  if (auto taken = aside_.extract(series)) open_ = std::move(taken.mapped());
 }
 
 void Outbox::MakeReady(Draft draft) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -34,6 +35,8 @@ class Outbox {
     bool discard = false;                  // All of it was withdrawn.
     std::optional<std::string> header;     // See Open.
     std::shared_ptr<OutputStream> stream;  // Until it is known to be durable. The commit thread shares it.
+    std::string series;                    // See TurnTo.
+    bool written = false;                  // Since the last commit.
   };
 
   // With `tentative`, what is written can be published only after Keep. `compression` is that of the targets.
@@ -44,7 +47,7 @@ class Outbox {
 
   const std::optional<Draft>& open() const { return open_; }
   bool in_cluster() const { return lane_ != nullptr; }
-  bool empty() const { return !open_ && held_.empty() && ready_.empty(); }
+  bool empty() const { return !open_ && aside_.empty() && held_.empty() && ready_.empty(); }
 
   // Whether a closed draft for `target` may still be unpublished.
   bool IsBoundFor(const std::string& target) const {
@@ -56,6 +59,10 @@ class Outbox {
   void Open(std::string target, std::optional<std::string> header = std::nullopt);
   void Write(std::string_view bytes);
   void Close();  // The next commit publishes the open draft, if there is one.
+
+  // Several series of drafts can each have one open. Sets the open draft aside, and takes up that of `series`, if it
+  // has one. The first series is "". Not with `tentative`.
+  void TurnTo(const std::string& series);
 
   void Keep();
   void Withdraw();  // Takes back everything since the last Keep.
@@ -83,13 +90,14 @@ class Outbox {
   const Stop* stop_ = nullptr;
   std::vector<std::string> replaced_;  // Drafts that the next commit makes needless.
 
+  std::string series_;
   std::optional<Draft> open_;
-  std::vector<Draft> held_;  // Closed, and waiting for Keep.
+  std::map<std::string, Draft> aside_;  // By series.
+  std::vector<Draft> held_;             // Closed, and waiting for Keep.
   std::vector<Draft> ready_;
   std::set<std::string> bound_for_;   // The targets of ready_.
   std::set<std::string> shipped_to_;  // Those of the last commit.
   size_t opened_ = 0;                 // Since the last commit.
-  bool written_ = false;
 };
 
 }  // namespace millrace
