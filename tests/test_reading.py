@@ -35,6 +35,8 @@ TABLES = {
     "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "title": "Sales, May\nby region\n\n" + CLEAN,
     "title from a sheet": "Sales,,,\n,,,\n" + CLEAN + ",,,\n,,,\n",
+    "double bars": CLEAN.replace(",", "||"),
+    "markdown": "".join(f"| {row} |\n" for row in CLEAN.replace("paid\n", "paid\n--,--\n").replace(",", "|").split()),
     "blank rows": CLEAN.replace("\n", "\n\n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "spaces after commas": CLEAN.replace(",", ", "),
@@ -103,6 +105,7 @@ def test_windows_1252_is_never_guessed_or_replaced(work):
     (CLEAN, ["--charset", "windows-1252"], "looks like UTF-8"),
     (CLEAN, ["--delimiter", ";"], "only one column"),
     (CLEAN.replace(",", "^"), [], "only one column"),
+    ("grain,kg\nrye,25\nTotal,25\n", [], "skip_last_lines"),
     ("1,Ada\n2,Kai\n", [], "--no-header"),
     ("grain,weight\nkind,kg\nrye,25\n", [], "has no figures"),
 ])
@@ -140,3 +143,20 @@ def test_what_only_resembles_another_kind_of_file_is_read(work):
     assert work.millrace("convert", "a.csv", "-").stdout == '{"[lot]":"1","{buyer}":"Ada"}\n'
     work.write("a.log", "\0\0\0\0\0\0<html>\n")
     assert json.loads(work.millrace("convert", "a.log", "-").stdout) == "\0\0\0\0\0\0<html>"
+
+
+def test_convert_takes_the_options_of_a_database_dump(work):
+    work.write("a.csv", "lot::note::kg\n1::a\\::b::\\N\n2\nEND 2\n")
+    done = work.millrace("convert", "a.csv", "-", "--delimiter", "::", "--escape", "\\", "--nulls", "\\N,n/a",
+                         "--pad-short-rows", "--skip-last-lines", "1")
+    assert done.stdout == '{"lot":"1","note":"a::b","kg":null}\n{"lot":"2","note":null,"kg":null}\n'
+    assert 'skipped "END 2"' in done.stderr
+
+
+@pytest.mark.parametrize("name, line", [("a.csv", "{},x"), ("a.jsonl", '{{"n":{}}}'), ("a.txt", "{}")])
+def test_only_the_last_lines_of_a_long_file_are_skipped(work, name, line):
+    text = "".join(line.format(n) + "\r\n" for n in range(100_000))
+    work.write(name, text)
+    expected = work.millrace("convert", name, "-").stdout
+    work.write(name, text + "rows: 100000\r\n\r\nend\r\n\r\n")
+    assert work.millrace("convert", name, "-", "--skip-last-lines", "2").stdout == expected

@@ -32,8 +32,15 @@ struct ConvertArguments {
   size_t threads = 0;
 };
 
+struct InspectArguments {
+  std::string file;
+  std::map<std::string, std::string> read;  // These two as for `convert`.
+  std::vector<std::string> connection;
+};
+
 ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop);
 ExitStatus ConvertCommand(const ConvertArguments& arguments, const Stop& stop);
+ExitStatus InspectCommand(const InspectArguments& arguments, const Stop& stop);
 ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop);
 ExitStatus TestCommand(const std::string& flow_path, const Stop& stop);
 ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "cli/flow_file.h"
 #include "cli/running.h"
 #include "dialects/native/chain.h"
@@ -23,28 +24,13 @@ namespace {
 
 constexpr const char* kFlowName = "convert";
 
-// "a=1" and "b=2" as a map.
-template <typename Pairs>
-ConfigNode MapOf(const Pairs& pairs, std::string_view flag, Problems& problems) {
-  ConfigNode map = ConfigNode::Map();
-  for (const std::string_view pair : pairs) {
-    const size_t equals = flag == "--types" ? pair.rfind('=') : pair.find('=');
-    if (equals == std::string_view::npos) {
-      problems.Add({}, fmt::format("each part of {} is NAME=VALUE", flag));
-    } else {
-      map.Add(std::string(Trim(pair.substr(0, equals))), std::string(Trim(pair.substr(equals + 1))));
-    }
-  }
-  return map;
-}
-
 class Conversion {
  public:
   Conversion(const ConvertArguments& arguments, const Stop& stop)
       : arguments_(arguments),
         stop_(stop),
         locator_(Absolute("."), MakeLocalStorage(), stop),
-        connection_(ConnectionSpec(), MapOf(arguments.connection, "--connection", problems_), problems_) {}
+        connection_(ConnectionSpec(), ConnectionSection(arguments.connection, problems_), problems_) {}
 
   ExitStatus Run() {
     Plan();
@@ -58,11 +44,7 @@ class Conversion {
   Location Locate(const std::string& uri) { return locator_.Locate(ConfigNode::Scalar(uri), connection_); }
 
   void Plan() {
-    ConfigNode read = ConfigNode::Map();
-    for (const auto& [key, value] : arguments_.read) {
-      read.Add(key, key == "types" ? MapOf(Split(value, ','), "--types", problems_) : ConfigNode::Scalar(value));
-    }
-    flow_.read = ReadOptionsFrom(Settings(ReadSpec(), read, problems_));
+    flow_.read = ReadOptionsFrom(Settings(ReadSpec(), ReadSection(arguments_.read, problems_), problems_));
 
     const bool is_piped = IsStream(arguments_.in);
     if (is_piped && !flow_.read.format) problems_.Add({}, "a stream has no name to tell its format", "add --from csv");

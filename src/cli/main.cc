@@ -41,6 +41,7 @@ class CommandLine {
     app_.add_flag_callback("-v,--verbose", [] { SetLogLevel(LogLevel::kDebug); }, "Log more.");
     AddRun();
     AddConvert();
+    AddInspect();
     AddFlowCommands();
     app_.footer(ComponentList() +
                 "\nExit status: 0 all went well; 1 a file failed or the run could not finish; 2 bad usage or config;\n"
@@ -67,6 +68,28 @@ class CommandLine {
         ->check(CLI::Range(1, 256));
   }
 
+  static void AddReadOptions(CLI::App& command, std::map<std::string, std::string>& read) {
+    for (const Option& option : ReadSpec().options) {
+      const std::string key(option.name);
+      const std::string flag = key == "format" ? "from" : CLI::detail::find_and_replace(key, "_", "-");
+      std::string help = key == "types" ? "Column types, as in a=integer,b=number." : std::string(option.help);
+      if (option.type == OptionType::kTextList) help += " With commas between them.";
+      if (key == "header") {
+        command.add_flag_callback("--no-header", [&read] { read["header"] = "false"; }, "The table has no header.");
+      } else if (option.type == OptionType::kBoolean && option.fallback != "true") {
+        command.add_flag_callback("--" + flag, [&read, key] { read[key] = "true"; }, help);
+      } else {
+        const auto keep = [&read, key](const std::string& value) { read[key] = value; };
+        command.add_option_function<std::string>("--" + flag, keep, help);
+      }
+    }
+  }
+
+  static void AddConnection(CLI::App& command, std::vector<std::string>& pairs) {
+    command.add_option("--connection", pairs, "A connection option, as in identity=key. May be repeated.")
+        ->allow_extra_args(false);
+  }
+
   void AddState(CLI::App& command) {
     command.add_option(
         "--state", run_.state,
@@ -86,23 +109,21 @@ class CommandLine {
                             [this] { return ConvertCommand(convert_, TheStop()); });
     convert.add_option("IN", convert_.in, "A path or a URI, or - for standard input.")->required();
     convert.add_option("OUT", convert_.out, "Likewise. A file that is there is replaced.")->required();
-    for (const Option& option : ReadSpec().options) {
-      const std::string key(option.name);
-      if (key == "header") continue;
-      const std::string flag = key == "format" ? "from" : CLI::detail::find_and_replace(key, "_", "-");
-      const std::string help = key == "types" ? "Column types, as in a=integer,b=number." : std::string(option.help);
-      const auto keep = [this, key](const std::string& value) { convert_.read[key] = value; };
-      convert.add_option_function<std::string>("--" + flag, keep, help);
-    }
-    convert.add_flag_callback("--no-header", [this] { convert_.read["header"] = "false"; }, "The CSV has no header.");
+    AddReadOptions(convert, convert_.read);
     convert.add_option("--to", convert_.to, "jsonl, csv, tsv, text or bytes. By OUT's extension when left out.");
     convert.add_flag("--escape-formulas", convert_.escape_formulas, "Keep a spreadsheet from running CSV cells.");
     convert.add_option("--filter", convert_.filter, "Keep the records for which this expression is true.");
     convert.add_option("--rejects", convert_.rejects, "The file for bad records. By default it is beside OUT.");
-    convert
-        .add_option("--connection", convert_.connection, "A connection option, as in identity=key. May be repeated.")
-        ->allow_extra_args(false);
+    AddConnection(convert, convert_.connection);
     AddThreads(convert, convert_.threads);
+  }
+
+  void AddInspect() {
+    CLI::App& inspect = Add("inspect", "Show what a file holds, and print a flow that reads it.",
+                            [this] { return InspectCommand(inspect_, TheStop()); });
+    inspect.add_option("FILE", inspect_.file, "A path or a URI.")->required();
+    AddReadOptions(inspect, inspect_.read);
+    AddConnection(inspect, inspect_.connection);
   }
 
   CLI::App& AddForFlow(const std::string& name, const std::string& help, std::function<ExitStatus()> command) {
@@ -137,6 +158,7 @@ class CommandLine {
   std::function<ExitStatus()> command_;
   RunArguments run_;
   ConvertArguments convert_;
+  InspectArguments inspect_;
   std::string flow_;
   std::string name_;
   bool connect_ = false;

@@ -49,7 +49,7 @@ std::string Expectation(const Option& option, const ConfigNode& value) {
     case OptionType::kTextList: {
       const auto is_scalar = [](const ConfigNode& item) { return item.type == NodeType::kScalar; };
       const bool list = value.type == NodeType::kList && std::ranges::all_of(value.children, is_scalar);
-      return scalar || list ? "" : "a list of text, such as [a, b]";
+      return scalar || list ? "" : "a list of text, such as [a, b], with the word null in quotes";
     }
     case OptionType::kMap:
       return value.type == NodeType::kMap ? "" : "a map, such as {name: value}";
@@ -82,7 +82,9 @@ bool CheckEntry(const Spec& spec, const ConfigNode& entry, Problems& problems) {
   }
   if (entry.type == NodeType::kNull) {
     const bool may_be_empty = option->type >= OptionType::kMap && !option->required;
-    if (!may_be_empty) problems.Add(entry.key_place, fmt::format("{} has no value", entry.key), "give it one");
+    if (!may_be_empty)
+      problems.Add(entry.key_place, fmt::format("{} has no value", entry.key),
+                   "give it one, in quotes if it is the word null");
     return false;
   }
   if (option->type == OptionType::kSecret) RegisterSecret(entry.text);

@@ -2,6 +2,7 @@
 
 #include "data/json.h"
 #include "format/charset.h"
+#include "format/drift.h"
 #include "format/reader.h"
 #include "format/splitter.h"
 
@@ -92,6 +93,12 @@ class BlockParser::Impl {
     }
     std::ranges::sort(bad_, {}, &RowError::row);
     Unselect(batch, bad_);
+    try {
+      const auto* keyed = dynamic_cast<const KeyedLayout*>(block.layout.get());
+      if (keyed != nullptr && keyed->watch) keyed->watch->CheckRecords(block, batch);
+    } catch (const SplitError& error) {
+      CutShort(error, block, batch, bad_);
+    }
     std::ranges::move(bad_, std::back_inserter(bad));
   }
 

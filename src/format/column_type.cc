@@ -6,7 +6,9 @@
 #include <optional>
 
 #include "base/text.h"
+#include "data/json.h"
 #include "data/json_scan.h"
+#include "data/moment.h"
 #include "format/charset.h"
 
 namespace millrace {
@@ -76,6 +78,35 @@ inline bool TakeBoolean(Cell& cell) {
   return true;
 }
 
+// `shape` has a 0 for each digit.
+inline bool HasShape(const char* at, std::string_view shape) {
+  bool fits = true;
+  for (size_t i = 0; i < shape.size(); ++i) fits &= shape[i] == '0' ? at[i] >= '0' && at[i] <= '9' : at[i] == shape[i];
+  return fits;
+}
+
+inline unsigned TwoDigits(const char* at) { return (at[0] - '0') * 10 + (at[1] - '0'); }
+
+inline bool StartsWithIsoDate(const char* at) {
+  if (!HasShape(at, "0000-00-00")) return false;
+  const std::chrono::year year(static_cast<int>(TwoDigits(at) * 100 + TwoDigits(at + 2)));
+  return year > std::chrono::year(0) && (year / std::chrono::month(TwoDigits(at + 5)) / TwoDigits(at + 8)).ok();
+}
+
+inline bool TakeDate(const Cell& cell) { return cell.size == 10 && StartsWithIsoDate(cell.data); }
+
+inline bool TakeTimestamp(Cell& cell, Arena& arena) {
+  const char* const at = cell.data;
+  const bool is_plain = (cell.size == 19 || (cell.size == 20 && at[19] == 'Z')) && StartsWithIsoDate(at) &&
+                        HasShape(at + 11, "00:00:00") && TwoDigits(at + 11) < 24 && at[14] < '6' && at[17] < '6';
+  if (!is_plain || at[10] != ' ') return is_plain && at[10] == 'T';
+  char* copy = arena.Allocate(cell.size);
+  std::memcpy(copy, at, 20);
+  copy[10] = 'T';
+  cell.data = copy;
+  return true;
+}
+
 // A decimal as it was written.
 struct Numeral {
   bool negative = false;
@@ -112,7 +143,7 @@ std::optional<Numeral> ReadNumeral(std::string_view text, char decimal_mark) {
 }
 
 // As spreadsheets and word processors show it: with a typographic minus, or its digits in groups of three.
-std::string Ungrouped(std::string_view text, Spelling spelling) {
+std::string Ungrouped(std::string_view text, const Spelling& spelling) {
   const std::string_view other_mark = spelling.decimal_mark == '.' ? "," : ".";
   std::string plain = ReplaceAll(text, "\u2212", "-");
   const size_t first = plain.find_first_not_of("+-");
@@ -135,7 +166,7 @@ std::string Ungrouped(std::string_view text, Spelling spelling) {
 }
 
 // `scratch` may hold the text that the result points into.
-std::optional<Numeral> ReadAnyNumeral(std::string_view text, Spelling spelling, std::string& scratch) {
+std::optional<Numeral> ReadAnyNumeral(std::string_view text, const Spelling& spelling, std::string& scratch) {
   const std::optional<Numeral> numeral = ReadNumeral(text, spelling.decimal_mark);
   if (numeral || spelling.java) return numeral;
   scratch = Ungrouped(text, spelling);
@@ -172,25 +203,106 @@ std::optional<std::string> InJava(const Numeral& numeral) {
 }
 
 // Tools that have only floating point write 12 as 12.0. But 12.000 may be twelve thousand.
-bool IsWhole(const std::optional<Numeral>& numeral, Spelling spelling) {
+bool IsWhole(const std::optional<Numeral>& numeral, const Spelling& spelling) {
   if (!numeral || !numeral->exponent.empty()) return false;
   if (!numeral->has_mark) return true;
   return !spelling.java && numeral->fraction.find_first_not_of('0') == std::string_view::npos &&
          (numeral->fraction.size() != 3 || spelling.is_mark_stated);
 }
 
-std::optional<bool> ReadBoolean(std::string_view text, Spelling spelling) {
-  constexpr std::string_view kWords[] = {"false", "true", "0", "1", "no", "yes", "f", "t", "n", "y"};
+std::optional<bool> ReadBoolean(std::string_view text, const Spelling& spelling) {
+  // A spreadsheet saves the first two in its own language.
+  constexpr std::string_view kWords[] = {
+      "false", "true", "0",    "1",      "no",   "yes",   "f",         "t",     "n",          "y",     "falsch",
+      "wahr",  "faux", "vrai", "onwaar", "waar", "falso", "verdadero", "falso", "verdadeiro", "falso", "vero"};
   for (size_t i = 0; i < (spelling.java ? 2 : std::size(kWords)); ++i) {
     if (text.size() == kWords[i].size() && EqualsIgnoringCase(text, kWords[i])) return i % 2 == 1;
   }
   return std::nullopt;
 }
 
-std::optional<Cell> Convert(ColumnType type, Spelling spelling, Cell cell, Arena& arena) {
-  if (cell.kind == Kind::kAbsent) return cell;
+bool IsTime(ColumnType type) { return type == ColumnType::kDate || type == ColumnType::kTimestamp; }
+
+// A spreadsheet may show a date with the time 00:00.
+bool HasTimeOfDay(const Moment& moment) { return moment.wall != moment.day(); }
+
+std::optional<Cell> ConvertTime(ColumnType type, const MomentReading& reading, Arena& arena) {
+  if (reading.verdict != MomentReading::Verdict::kRead) return std::nullopt;
+  const Moment& moment = reading.moment;
+  if (type == ColumnType::kDate) {
+    return HasTimeOfDay(moment) ? std::nullopt : std::optional(MomentCell({.wall = moment.wall}, arena));
+  }
+  const Moment whole = Moment::At(std::chrono::floor<std::chrono::seconds>(moment.utc()));
+  if (!whole.is_in_range()) return std::nullopt;
+  std::string text(MomentCell(whole, arena).text());
+  text.pop_back();
+  if (!reading.fraction.empty()) text.append(".").append(reading.fraction);
+  if (moment.offset) text += 'Z';
+  return Cell::Copy(Kind::kText, text, arena);
+}
+
+std::string ExplainTime(ColumnType type, DateOrder order, std::string_view text) {
+  using enum MomentReading::Verdict;
+  const MomentReading reading = ReadMoment(text, order);
+  switch (reading.verdict) {
+    case kRead:
+      return type == ColumnType::kDate ? "has a time of day; give the column the type timestamp"
+                                       : "is outside the years 1 to 9999 in UTC";
+    case kNoSuchDay:
+      return order == DateOrder::kUnstated ? "names a day or a time that does not exist"
+                                           : "names a day or a time that does not exist, or is not in the date_order";
+    case kAmbiguousOrder:
+      return "could have the day or the month first; set date_order: dmy or mdy";
+    case kShortYear:
+      return "has a year of two digits; set date_order: dmy, mdy or ymd to read it as one from 1969 to 2068";
+    case kUnknownZone:
+      return "names its time zone by letters, which several zones may share; read it with parse_timestamp in a step";
+    case kNotADate:
+      break;
+  }
+  if (IsJsonNumber(text)) {
+    return fmt::format(
+        "is a number, not a {}; format a spreadsheet's column as dates before saving, or read seconds "
+        "with from_epoch in a step",
+        TypeName(type));
+  }
+  return fmt::format("is not a {0}; a step can read other spellings with parse_{0}", TypeName(type));
+}
+
+void MarkNulls(const std::vector<std::string>& nulls, Cell* cells, std::span<const Row> rows) {
+  for (const Row row : rows) {
+    if (cells[row].kind != Kind::kText) continue;
+    if (std::ranges::find(nulls, Trim(cells[row].text())) != nulls.end()) cells[row] = Cell::Null();
+  }
+}
+
+std::string ExplainNumber(ColumnType type, const Spelling& spelling, std::string_view text) {
+  const std::string quoted = Quoted(text);
+  const std::string failure = quoted + (type == ColumnType::kInteger ? " is not an integer" : " is not a number");
+  std::string scratch;
+  const auto read = [&](const Spelling& as) { return ReadAnyNumeral(TrimSpaces(text), as, scratch); };
+  const auto converts_with = [&](char mark) {
+    const Spelling stated{mark, true};
+    return !spelling.java && (type == ColumnType::kNumber ? read(stated).has_value() : IsWhole(read(stated), stated));
+  };
+  if (IsWhole(read(spelling), spelling)) {
+    return quoted + " is too large for an integer of 64 bits; give the column the type number";
+  }
+  const bool with_point = converts_with('.');
+  const bool with_comma = converts_with(',');
+  if (with_point && with_comma) return quoted + " can be read in two ways; set decimal_mark: comma or point";
+  if (with_point || with_comma) {
+    return fmt::format("{0}; set decimal_mark: {1} if fractions start with a {1}", failure,
+                       with_comma ? "comma" : "point");
+  }
+  return type == ColumnType::kInteger && read(spelling) ? failure + "; give the column the type number" : failure;
+}
+
+std::optional<Cell> Convert(ColumnType type, const Spelling& spelling, Cell cell, Arena& arena) {
+  if (cell.is_null()) return cell;
   const std::string_view text = spelling.java ? Trim(cell.text()) : TrimSpaces(cell.text());
   if (text.empty()) return spelling.java ? cell : Cell::Null();
+  if (IsTime(type)) return ConvertTime(type, ReadMoment(text, spelling.date_order), arena);
   if (type == ColumnType::kBoolean) {
     const std::optional<bool> value = ReadBoolean(text, spelling);
     return value ? std::optional(Cell::Boolean(*value)) : std::nullopt;
@@ -209,8 +321,17 @@ std::optional<Cell> Convert(ColumnType type, Spelling spelling, Cell cell, Arena
 
 }  // namespace
 
-void ConvertColumn(ColumnType type, Spelling spelling, Cell* cells, std::span<const Row> rows, Arena& arena,
+Spelling SpellingOf(const ReadOptions& options) {
+  return {.decimal_mark = options.decimal_mark.value_or('.'),
+          .is_mark_stated = options.decimal_mark.has_value(),
+          .java = options.rules.keep_unconverted,
+          .date_order = options.date_order,
+          .nulls = options.nulls};
+}
+
+void ConvertColumn(ColumnType type, const Spelling& spelling, Cell* cells, std::span<const Row> rows, Arena& arena,
                    std::vector<Row>& failed) {
+  if (!spelling.nulls.empty()) MarkNulls(spelling.nulls, cells, rows);
   const auto convert_all = [&](auto convert_quickly) {
     for (const Row row : rows) {
       Cell& cell = cells[row];
@@ -229,7 +350,17 @@ void ConvertColumn(ColumnType type, Spelling spelling, Cell* cells, std::span<co
     convert_all([](Cell& cell) { return TakeInteger(cell); });
   } else if (type == ColumnType::kNumber) {
     convert_all([&, mark = spelling.decimal_mark](Cell& cell) { return TakeNumber(cell, mark, arena); });
+  } else if (type == ColumnType::kDate) {
+    convert_all([](Cell& cell) { return TakeDate(cell); });
+  } else if (type == ColumnType::kTimestamp) {
+    convert_all([&](Cell& cell) { return TakeTimestamp(cell, arena); });
   }
+}
+
+bool MayMeanNull(std::string_view text) {
+  constexpr std::string_view kWords[] = {"null", "(null)", "\\N", "none", "nil", "nan",
+                                         "nat",  "na",     "n/a", "#n/a", "-"};
+  return std::ranges::any_of(kWords, [&](std::string_view word) { return EqualsIgnoringCase(text, word); });
 }
 
 std::optional<char> DecimalMarkOf(std::string_view text) {
@@ -239,30 +370,15 @@ std::optional<char> DecimalMarkOf(std::string_view text) {
   return fits_point != fits(',') ? std::optional(fits_point ? '.' : ',') : std::nullopt;
 }
 
-std::string ExplainFailure(ColumnType type, Spelling spelling, std::string_view text) {
-  const std::string quoted = Quoted(text);
-  if (type == ColumnType::kBoolean) {
-    return fmt::format("{} is not a boolean ({})", quoted,
-                       spelling.java ? "true or false" : "true, false, yes, no, 1 or 0");
+std::string ExplainFailure(ColumnType type, const Spelling& spelling, std::string_view text) {
+  if (!spelling.java && MayMeanNull(Trim(text))) {
+    return fmt::format("{} is not {} {}; add it to nulls if it stands for no value", Quoted(text),
+                       type == ColumnType::kInteger ? "an" : "a", TypeName(type));
   }
-  const std::string failure = quoted + (type == ColumnType::kInteger ? " is not an integer" : " is not a number");
-  std::string scratch;
-  const auto read = [&](Spelling as) { return ReadAnyNumeral(TrimSpaces(text), as, scratch); };
-  const auto converts_with = [&](char mark) {
-    const Spelling stated{mark, true};
-    return !spelling.java && (type == ColumnType::kNumber ? read(stated).has_value() : IsWhole(read(stated), stated));
-  };
-  if (IsWhole(read(spelling), spelling)) {
-    return quoted + " is too large for an integer of 64 bits; give the column the type number";
-  }
-  const bool with_point = converts_with('.');
-  const bool with_comma = converts_with(',');
-  if (with_point && with_comma) return quoted + " can be read in two ways; set decimal_mark: comma or point";
-  if (with_point || with_comma) {
-    return fmt::format("{0}; set decimal_mark: {1} if fractions start with a {1}", failure,
-                       with_comma ? "comma" : "point");
-  }
-  return type == ColumnType::kInteger && read(spelling) ? failure + "; give the column the type number" : failure;
+  if (IsTime(type)) return Quoted(text) + " " + ExplainTime(type, spelling.date_order, TrimSpaces(text));
+  if (type != ColumnType::kBoolean) return ExplainNumber(type, spelling, text);
+  return fmt::format("{} is not a boolean ({})", Quoted(text),
+                     spelling.java ? "true or false" : "true, false, yes, no, 1 or 0");
 }
 
 }  // namespace millrace

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "format/charset.h"
+#include "format/drift.h"
 
 namespace millrace {
 namespace {
@@ -60,19 +61,43 @@ std::vector<Column> ExactColumns(const std::vector<std::string>& header, bool as
   return columns;
 }
 
-// The exact name comes first, then the only one that is spelled alike, then a name that is an index.
+// The column with the very name, or else the only one that is spelled alike, which then takes the name.
+Column* Adopt(const std::string& name, std::vector<Column>& columns, CsvNotes& notes) {
+  const auto exact = std::ranges::find(columns, name, &Column::name);
+  if (exact != columns.end()) return &*exact;
+  const auto is_alike = [key = FoldName(name)](const Column& column) { return FoldName(column.name) == key; };
+  if (std::ranges::count_if(columns, is_alike) != 1) return nullptr;
+  Column& column = *std::ranges::find_if(columns, is_alike);
+  notes.found.push_back(fmt::format("column {} is read as {}", Quoted(column.name), Quoted(name)));
+  column.name = name;
+  return &column;
+}
+
+// Returns the folded names of the columns that are missing, and may be.
+std::unordered_set<std::string> CheckDrift(const ExpectedColumns& expected, std::vector<Column>& columns,
+                                           CsvNotes& notes) {
+  std::unordered_map<std::string, size_t> alike;
+  for (const std::string& name : expected.names) ++alike[FoldName(name)];
+  std::unordered_set<std::string> missing;
+  for (const std::string& name : expected.names) {
+    // Expected names that are spelled alike would take one column from each other.
+    if (alike[FoldName(name)] == 1 && Adopt(name, columns, notes) == nullptr) missing.insert(FoldName(name));
+  }
+  std::vector<std::string_view> names;
+  for (const Column& column : columns) {
+    const bool is_named = column.role != Column::Role::kSpare && column.role != Column::Role::kExcess;
+    if (is_named) names.push_back(column.name);
+  }
+  for (std::string& warning : DriftWatch(expected, "the header").Check(names))
+    notes.doubts.push_back(std::move(warning));
+  return missing;
+}
+
+// A name that no column has may be an index.
 Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns, CsvNotes& notes) {
   std::vector<std::string_view> names;
   if (has_header && !rule.index) {
-    const auto exact = std::ranges::find(columns, rule.column, &Column::name);
-    if (exact != columns.end()) return *exact;
-    const auto is_alike = [key = FoldName(rule.column)](const Column& column) { return FoldName(column.name) == key; };
-    if (std::ranges::count_if(columns, is_alike) == 1) {
-      Column& column = *std::ranges::find_if(columns, is_alike);
-      notes.found.push_back(fmt::format("column {} is read as {}", Quoted(column.name), Quoted(rule.column)));
-      column.name = rule.column;
-      return column;
-    }
+    if (Column* column = Adopt(rule.column, columns, notes)) return *column;
     for (const Column& column : columns) names.push_back(column.name);
   }
   const int64_t index = rule.index ? static_cast<int64_t>(*rule.index) : ParseInteger(rule.column).value_or(-1);
@@ -106,7 +131,11 @@ void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, CsvNotes& 
 
 CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
                      const std::vector<std::string>& names, size_t width, CsvNotes& notes)
-    : dialect(std::move(row_dialect)), spelling(cell_spelling), rules(options.rules), has_header(!names.empty()) {
+    : dialect(std::move(row_dialect)),
+      spelling(std::move(cell_spelling)),
+      rules(options.rules),
+      has_header(!names.empty()),
+      pads_short_rows(options.pad_short_rows) {
   if (has_header) {
     columns = rules.find_layout ? TidyColumns(names, width, notes) : ExactColumns(names, !rules.array_rows);
     for (size_t i = 0; rules.find_layout && i < std::min(names.size(), width); ++i) header.emplace_back(Trim(names[i]));
@@ -117,7 +146,10 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spellin
     }
     columns.resize(width);
   }
+  std::unordered_set<std::string> missing;
+  if (has_header && !options.expected.names.empty()) missing = CheckDrift(options.expected, columns, notes);
   for (const TypeRule& rule : options.types) {
+    if (missing.contains(FoldName(rule.column))) continue;
     if (rules.find_layout) {
       FindColumn(rule, has_header, columns, notes).type = rule.type;
     } else {
@@ -125,6 +157,7 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spellin
     }
   }
   warned = std::vector<std::atomic<bool>>(columns.size());
+  found = notes.found;
 }
 
 std::string FoldName(std::string_view name) {

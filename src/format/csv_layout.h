@@ -34,7 +34,8 @@ struct CsvLayout : Layout {
   };
 
   // `names` is empty if the file has no header, and `width` is the count of cells in a row. Adds to `notes` what the
-  // user should know. Throws Fault::kBadFile if the header cannot be used or lacks a column that has a type.
+  // user should know. Throws Fault::kBadFile if the header cannot be used, lacks a column that has a type, or
+  // has drifted further than the options allow.
   CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
             const std::vector<std::string>& names, size_t width, CsvNotes& notes);
 
@@ -42,6 +43,8 @@ struct CsvLayout : Layout {
   Spelling spelling;
   ReadOptions::Rules rules;
   bool has_header;
+  bool pads_short_rows;
+  std::vector<std::string> found;   // As in CsvNotes.
   std::vector<std::string> header;  // As the file has it, trimmed. Only if a row that repeats it is to be rejected.
   std::vector<Column> columns;
   mutable std::vector<std::atomic<bool>> warned;  // That a cell of the column stays text.

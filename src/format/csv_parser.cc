@@ -33,7 +33,7 @@ class CsvParser : public Parser {
 
     CutRows(block, batch.selection(), layout_->dialect, columns_, left_);
     for (const Row row : left_.escaped) {
-      for (Cell* cells : columns_) cells[row] = Unescaped(cells[row].text());
+      for (Cell* cells : columns_) cells[row] = Unescaped({cells[row].text(), true});
     }
     for (const Row row : left_.irregular) CutPlainly(block, row);
     if (!bad_.empty()) {
@@ -53,22 +53,26 @@ class CsvParser : public Parser {
   Arena& arena() const { return batch_->arena(); }
   bool as_objects() const { return layout_->has_header && !layout_->rules.array_rows; }
 
-  Cell Unescaped(std::string_view quoted) const {
-    const char quote = *layout_->dialect.quote;
-    if (quoted.find(quote) == std::string_view::npos) return Cell::Of(Kind::kText, quoted);
-    char* text = arena().Allocate(quoted.size());
-    return Cell::Of(Kind::kText, {text, Unescape(quoted, quote, text)});
+  Cell Unescaped(RawCell cell) const {
+    const CsvDialect& dialect = layout_->dialect;
+    const auto holds = [&](std::optional<char> byte) {
+      return byte && cell.text.find(*byte) != std::string_view::npos;
+    };
+    if (!(cell.quoted && holds(dialect.quote)) && !holds(dialect.escape)) return Cell::Of(Kind::kText, cell.text);
+    char* text = arena().Allocate(cell.text.size());
+    return Cell::Of(Kind::kText, {text, Unescape(cell, dialect, text)});
   }
 
   void CutPlainly(const Block& block, Row row) {
     const Block::Span span = block.records[row];
     const size_t width = layout_->columns.size();
     const size_t most = width + kMostSurplusCells;
-    const RowScan scan =
-        ScanRow(block.text.view().substr(span.begin, span.end - span.begin), layout_->dialect, most, cells_);
-    const bool fits = cells_.size() == width || layout_->rules.keep_ragged_rows;
+    const std::string_view text = block.text.view().substr(span.begin, span.end - span.begin);
+    const RowScan scan = ScanRow(text, layout_->dialect, most, cells_);
+    const bool is_padded = layout_->pads_short_rows && cells_.size() < width;
+    const bool fits = cells_.size() == width || is_padded || layout_->rules.keep_ragged_rows;
     if (scan.stop != RowScan::Stop::kRowEnd || !fits) {
-      bad_.push_back({row, WrongWidth(scan.stop == RowScan::Stop::kRowEnd)});
+      bad_.push_back({row, WrongWidth(text, scan.stop == RowScan::Stop::kRowEnd)});
       return;
     }
     while (!as_objects() && columns_.size() < cells_.size()) {
@@ -77,10 +81,10 @@ class CsvParser : public Parser {
     }
     for (size_t i = 0; i < columns_.size(); ++i) {
       Cell& cell = columns_[i][row];
-      if (i >= cells_.size()) {
-        cell = Cell::Absent();
+      if (i < cells_.size()) {
+        cell = Unescaped(cells_[i]);
       } else {
-        cell = cells_[i].quoted ? Unescaped(cells_[i].text) : Cell::Of(Kind::kText, cells_[i].text);
+        cell = is_padded && layout_->columns[i].role == Role::kPlain ? Cell::Null() : Cell::Absent();
       }
     }
   }
@@ -101,15 +105,18 @@ class CsvParser : public Parser {
     }
   }
 
-  std::string WrongWidth(bool counted_all) const {
+  std::string WrongWidth(std::string_view row, bool counted_all) const {
     const size_t width = layout_->columns.size();
     const size_t count = cells_.size();
     std::string reason = fmt::format("the row has {}{} cell{} instead of {}", counted_all ? "" : "over ", count,
                                      count == 1 ? "" : "s", width);
     if (width == 1) return reason + "; set skip_lines if a title stands above the table, or else set delimiter";
-    if (count > width)
-      return reason + fmt::format("; a cell that holds {} needs quotes", Quoted(layout_->dialect.delimiter));
-    return reason;
+    if (count < width) return reason + "; set pad_short_rows if cells may be left out, or skip_last_lines for a footer";
+    const CsvDialect& dialect = layout_->dialect;
+    if (!dialect.escape && row.find('\\' + dialect.delimiter) != std::string_view::npos) {
+      return reason + "; set escape: \\ if a backslash makes text of a delimiter";
+    }
+    return reason + fmt::format("; a cell that holds {} needs quotes", Quoted(dialect.delimiter));
   }
 
   std::vector<Batch::Column> FinishColumns(const Block& block) {

@@ -9,11 +9,35 @@ namespace {
 
 bool IsBlank(char byte) { return byte == ' ' || byte == '\t'; }
 
+// Past the escape at `at` and the byte after it, or both bytes of a CRLF.
+size_t PastEscape(std::string_view text, size_t at) { return NextLine(text, at + 1); }
+
+// What a byte stands for after an escape, or nothing if the two are text.
+std::optional<char> Escaped(char byte, const CsvDialect& dialect) {
+  if (IsLineEnd(byte) || byte == dialect.escape || byte == dialect.quote) return byte;
+  if (dialect.delimiter.find(byte) != std::string::npos) return byte;
+  const size_t letter = dialect.escape == '\\' ? std::string_view("nrt").find(byte) : std::string_view::npos;
+  return letter != std::string_view::npos ? std::optional("\n\r\t"[letter]) : std::nullopt;
+}
+
+size_t UnescapeEach(RawCell cell, const CsvDialect& dialect, char* out) {
+  const std::string_view text = cell.text;
+  size_t size = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const bool is_escape = text[at] == dialect.escape && at + 1 < text.size();
+    const std::optional<char> meant = is_escape ? Escaped(text[at + 1], dialect) : std::nullopt;
+    out[size++] = meant.value_or(text[at]);
+    if (meant || (cell.quoted && text[at] == dialect.quote)) ++at;
+  }
+  return size;
+}
+
 class RowScanner {
  public:
   RowScanner(std::string_view text, const CsvDialect& dialect) : text_(text), dialect_(dialect) {}
 
   RowScan Scan(size_t most_cells, std::vector<RawCell>& cells) {
+    if (dialect_.framed) SkipFrame();
     for (cells.clear();; at_ += dialect_.delimiter.size()) {
       if (cells.size() == most_cells) return {RowScan::Stop::kTooManyCells, at_};
       if (dialect_.padded) SkipBlanks();
@@ -28,6 +52,7 @@ class RowScanner {
       }
       if (AtRowEnd()) return {RowScan::Stop::kRowEnd, at_};
       if (!AtDelimiter()) return {RowScan::Stop::kTextAfterQuote, at_};
+      if (dialect_.framed && SkipClosingFrame()) return {RowScan::Stop::kRowEnd, at_};
     }
   }
 
@@ -43,8 +68,31 @@ class RowScanner {
     while (at_ < text_.size() && IsBlank(text_[at_]) && !AtDelimiter()) ++at_;
   }
 
+  void SkipFrame() {
+    SkipBlanks();
+    if (AtRowEnd() || !AtDelimiter()) return;
+    at_ += dialect_.delimiter.size();
+  }
+
+  // Moves only if the delimiter here is the last thing in the row.
+  bool SkipClosingFrame() {
+    const size_t start = at_;
+    SkipFrame();
+    SkipBlanks();
+    if (AtRowEnd()) return true;
+    at_ = start;
+    return false;
+  }
+
   size_t FindClosingQuote() const {
     const char quote = text_[at_];
+    if (dialect_.escape) {
+      for (size_t at = at_ + 1; at < text_.size(); ++at) {
+        if (text_[at] == quote && (at + 1 == text_.size() || text_[at + 1] != quote)) return at;
+        if (text_[at] == quote || text_[at] == dialect_.escape) ++at;
+      }
+      return std::string_view::npos;
+    }
     size_t found = text_.find(quote, at_ + 1);
     while (found < text_.size() - 1 && text_[found + 1] == quote) found = text_.find(quote, found + 2);
     return found;
@@ -52,7 +100,11 @@ class RowScanner {
 
   std::string_view TakeUnquoted() {
     const size_t begin = at_;
-    while (!AtRowEnd() && !AtDelimiter()) ++at_;
+    if (dialect_.escape) {
+      while (!AtRowEnd() && !AtDelimiter()) at_ = text_[at_] == dialect_.escape ? PastEscape(text_, at_) : at_ + 1;
+    } else {
+      while (!AtRowEnd() && !AtDelimiter()) ++at_;
+    }
     std::string_view cell = text_.substr(begin, at_ - begin);
     while (dialect_.padded && !cell.empty() && IsBlank(cell.back())) cell.remove_suffix(1);
     return cell;
@@ -69,7 +121,10 @@ RowScan ScanRow(std::string_view text, const CsvDialect& dialect, size_t most_ce
   return RowScanner(text, dialect).Scan(most_cells, cells);
 }
 
-size_t Unescape(std::string_view text, char quote, char* out) {
+size_t Unescape(RawCell cell, const CsvDialect& dialect, char* out) {
+  if (dialect.escape || !cell.quoted) return UnescapeEach(cell, dialect, out);
+  const char quote = *dialect.quote;
+  std::string_view text = cell.text;
   size_t size = 0;
   while (!text.empty()) {
     const size_t count = std::min(text.find(quote), text.size() - 1) + 1;

@@ -16,10 +16,13 @@ struct CsvDialect {
   std::string delimiter;
   std::optional<char> quote;
   bool padded = false;  // Spaces around a cell are no part of it.
+  std::optional<char> escape;
+  bool framed = false;  // A row starts and ends with a delimiter, as in Markdown.
+  std::string rule;     // The line of dashes that is drawn below the header, and perhaps around the table.
 };
 
 struct RawCell {
-  std::string_view text;  // Without the enclosing quotes.
+  std::string_view text;  // Without the enclosing quotes, and still with its escapes.
   bool quoted = false;    // If so, each quote in the text is doubled.
 };
 
@@ -38,11 +41,12 @@ struct RowScan {
 // Reads the row at the start of `text` into `cells`, stopping rather than start more than `most_cells`.
 //
 // A quote is special only as the first character of a cell. It then encloses delimiters, line breaks and doubled
-// quotes, and blanks after the closing quote are dropped.
+// quotes, and blanks after the closing quote are dropped. In quotes or not, the byte after an escape is never special.
 RowScan ScanRow(std::string_view text, const CsvDialect& dialect, size_t most_cells, std::vector<RawCell>& cells);
 
-// Copies the text of a quoted cell with each pair of quotes as one, and returns the size.
-size_t Unescape(std::string_view text, char quote, char* out);
+// Copies the text of a cell and returns the size. In quotes, a pair of them becomes one. An escape is dropped before
+// a quote, a delimiter, a line end or itself; \n, \r and \t are what they are in C; any other escape is text.
+size_t Unescape(RawCell cell, const CsvDialect& dialect, char* out);
 
 // Whether a line holds nothing but blanks and delimiters, as a spreadsheet saves an empty row.
 bool IsEmptyRow(std::string_view line, std::string_view delimiter);

@@ -151,6 +151,15 @@ bool HasTypedNames(const SampleRow& row, const std::vector<TypeRule>& types) {
   return any;
 }
 
+// Whether it has most of them: some may have gone missing.
+bool HasExpectedNames(const SampleRow& row, const std::vector<std::string>& names) {
+  if (names.empty()) return false;
+  std::set<std::string> keys;
+  for (const RawCell& cell : row.cells) keys.insert(FoldName(cell.text));
+  const auto is_there = [&](const std::string& name) { return keys.contains(FoldName(name)); };
+  return 2 * std::ranges::count_if(names, is_there) > std::ssize(names);
+}
+
 struct HeaderChoice {
   size_t row = 0;
   bool doubtful = false;  // The rows above it may as well be the header and data.
@@ -167,7 +176,7 @@ HeaderChoice FindHeaderBelowWideTitle(Rows rows) {
 }
 
 // A title is skipped only if it is plainly less than a row of the table, and something else shows where that starts.
-HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector<TypeRule>& types) {
+HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const ReadOptions& options) {
   const auto is_comment = [](const SampleRow& row) { return row.is_comment; };
   // The second half of the sample is the likelier to be all table.
   size_t width = UsualWidth(rows.subspan(rows.size() / 2), 2);
@@ -177,9 +186,12 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector
   for (const SampleRow& row : rows) full = std::max(full, row.width() == width ? row.filled : 0);
 
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (HasTypedNames(rows[i], types)) return {i};
+    if (HasTypedNames(rows[i], options.types)) return {i};
     if (rows[i].width() == width && rows[i].filled == full && !rows[i].is_comment) break;
   }
+  const auto named =
+      std::ranges::find_if(rows, [&](const auto& row) { return HasExpectedNames(row, options.expected.names); });
+  if (named != rows.end()) return {static_cast<size_t>(named - rows.begin())};
 
   const auto is_above_table = [&](size_t i) {
     const SampleRow& row = rows[i];
@@ -203,6 +215,39 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const std::vector
   const bool is_padded_title = above[0].width() == width;
   const bool hides_delimiter = above[0].width() == 1 && delimiter != "," && table.size() > first;
   return is_padded_title || hides_delimiter ? HeaderChoice{first, true} : HeaderChoice{};
+}
+
+// A line such as |---|:-:| or +----+----+, but not a row of dashes for values.
+bool IsRule(std::string_view line) {
+  if (line.find_first_not_of("-=:+| \t") != std::string_view::npos) return false;
+  const auto holds = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
+  return (holds("|") || holds("+")) && (holds("--") || holds("==") || holds(":-") || holds("-:") || holds("|-|-|"));
+}
+
+// Whether each name is underlined with dashes, as database shells do.
+bool Underlines(const SampleRow& row, const SampleRow& header) {
+  if (row.width() != header.width() || row.width() < 2) return false;
+  bool any_long = false;
+  for (size_t i = 0; i < row.width(); ++i) {
+    const std::string_view text = row.cells[i].text;
+    if (row.cells[i].quoted || text.find_first_not_of('-') != std::string_view::npos) return false;
+    if (text.size() < std::min<size_t>(header.cells[i].text.size(), 3)) return false;
+    any_long = any_long || text.size() >= 3;
+  }
+  return any_long;
+}
+
+// The shortest run of signs around `sign` in a line, such as "||" or "~|~".
+std::string_view ShortestRun(std::string_view line, char sign) {
+  constexpr std::string_view kSigns = "|;~^:#*@!";
+  std::string_view shortest;
+  for (size_t at = line.find(sign); at != std::string_view::npos;) {
+    const size_t begin = line.find_last_not_of(kSigns, at) + 1;
+    const size_t end = std::min(line.find_first_not_of(kSigns, at), line.size());
+    if (shortest.empty() || end - begin < shortest.size()) shortest = line.substr(begin, end - begin);
+    at = line.find(sign, end);
+  }
+  return shortest;
 }
 
 // The sample as one delimiter cuts it.
@@ -229,17 +274,21 @@ class Sniffer {
   CsvFindings Sniff() {
     const std::string stated = TakeSepLine();
     const std::string& given = options_.delimiter.empty() ? stated : options_.delimiter;
-    const Reading reading = given.empty() ? FindDelimiter() : Read(given);
-    CsvFindings findings{.dialect = {reading.delimiter, options_.quote}, .start = from_};
+    std::optional<CsvDialect> drawn = given.empty() || given == "|" ? TakeDrawnTable() : std::nullopt;
+    Reading reading = drawn ? ReadDrawn(*drawn) : given.empty() ? FindDelimiter() : Read(given);
+    const CsvDialect plain{.delimiter = reading.delimiter, .quote = options_.quote, .escape = options_.escape};
+    CsvFindings findings{.dialect = drawn.value_or(plain), .start = from_};
     if (reading.rows.empty()) return findings;
+    if (!drawn && options_.header) findings.dialect.rule = TakeUnderline(reading);
 
     const Rows table = reading.table();
     if (reading.header.row > 0) SkipTitle(reading);
     findings.start = table[0].begin;
     findings.width = options_.header ? WidthBelowHeader(table) : reading.width;
-    findings.dialect.padded = IsPadded(table, reading.delimiter);
-    if (findings.dialect.padded)
+    if (!drawn && IsPadded(table, reading.delimiter)) {
+      findings.dialect.padded = true;
       notes_.found.emplace_back("each delimiter is followed by a space, so cells are trimmed");
+    }
     if (reading.width == 1 && table[0].width() == 1) DoubtOneColumn(reading, !given.empty());
     if (options_.header) CheckNames(table);
     findings.decimal_comma = !options_.decimal_mark && HasDecimalCommas(table);
@@ -261,11 +310,62 @@ class Sniffer {
     return {delimiter};
   }
 
+  // A table as Markdown and database shells draw it: the first line of bars has a rule below it. Moves to that line.
+  std::optional<CsvDialect> TakeDrawnTable() {
+    constexpr size_t kMostLinesAbove = 16;
+    std::string_view title;
+    size_t at = from_;
+    for (size_t count = 0;; ++count, at = LineAfter(at)) {
+      const std::string_view line = Trim(LineAt(at));
+      if (at == sample_.size() || count == kMostLinesAbove) return std::nullopt;
+      if (IsRule(line)) continue;
+      if (line.find('|') != std::string_view::npos) break;
+      if (title.empty()) title = line;
+    }
+    const std::string_view header = Trim(LineAt(at));
+    const std::string_view rule = Trim(LineAt(LineAfter(at)));
+    const bool is_in_cell = std::ranges::count(sample_.substr(0, LineAfter(at)), options_.quote) % 2 == 1;
+    if (!IsRule(rule) || is_in_cell || (options_.skip_lines && !title.empty())) return std::nullopt;
+
+    from_ = at;
+    notes_.found.emplace_back("the table is drawn with bars, as in Markdown");
+    if (!title.empty()) notes_.found.push_back(fmt::format("skipped what is above it, from {} on", Quoted(title)));
+    const bool has_quotes =
+        options_.quote && Trim(header.substr(header.starts_with('|') ? 1 : 0)).starts_with(*options_.quote);
+    return CsvDialect{.delimiter = "|",
+                      .quote = has_quotes ? options_.quote : std::nullopt,
+                      .padded = true,
+                      .escape = options_.escape,
+                      .framed = header.starts_with('|'),
+                      .rule = std::string(rule)};
+  }
+
+  Reading ReadDrawn(const CsvDialect& dialect) const {
+    Reading reading{dialect.delimiter, ReadRows(sample_, from_, is_whole_file_, dialect)};
+    std::erase_if(reading.rows, [&](const SampleRow& row) { return Trim(LineAt(row.begin)) == dialect.rule; });
+    if (!reading.rows.empty()) reading.width = reading.rows[0].width();
+    return reading;
+  }
+
+  // Takes the row of dashes below the header out of the reading, and returns its line.
+  std::string TakeUnderline(Reading& reading) {
+    const Rows table = reading.table();
+    if (table.size() < 2 || !Underlines(table[1], table[0])) return "";
+    const std::string_view line = Trim(LineAt(table[1].begin));
+    notes_.found.emplace_back("skipped the dashes below the header");
+    reading.rows.erase(reading.rows.begin() + static_cast<ptrdiff_t>(reading.header.row) + 1);
+    return std::string(line);
+  }
+
   Reading Read(const std::string& delimiter) const {
-    Reading reading{delimiter, ReadRows(sample_, from_, is_whole_file_, {delimiter, options_.quote, true})};
+    Reading reading{delimiter,
+                    ReadRows(sample_, from_, is_whole_file_, {delimiter, options_.quote, true, options_.escape})};
     if (reading.rows.empty()) return reading;
-    if (options_.header && !options_.skip_lines) reading.header = FindHeader(reading.rows, delimiter, options_.types);
+    if (options_.header && !options_.skip_lines) reading.header = FindHeader(reading.rows, delimiter, options_);
     reading.width = options_.header ? reading.table()[0].width() : UsualWidth(reading.rows, 1);
+    if (!options_.header && options_.pad_short_rows) {
+      reading.width = std::ranges::max_element(reading.rows, {}, &SampleRow::width)->width();
+    }
     return reading;
   }
 
@@ -288,6 +388,15 @@ class Sniffer {
       best = std::move(reading);
       rival.clear();
     }
+    if (std::optional<Reading> longer = rival.empty() ? ReadWithLongerDelimiter(best) : std::nullopt) {
+      // Only names tell "1||3" from a row with an empty cell.
+      const bool is_doubled = longer->delimiter.find_first_not_of(best.delimiter) == std::string::npos;
+      if (is_doubled && !options_.header) {
+        rival = longer->delimiter;
+      } else {
+        best = std::move(*longer);
+      }
+    }
     if (!rival.empty()) {
       throw Error(Fault::kBadFile,
                   fmt::format("both {} and {} could be the delimiter", Quoted(best.delimiter), Quoted(rival)),
@@ -295,6 +404,22 @@ class Sniffer {
     }
     if (best.delimiter != ",") notes_.found.push_back("the delimiter is " + Quoted(best.delimiter));
     return best;
+  }
+
+  // If the header has its delimiter only as part of a longer one, which fits the rows no worse.
+  std::optional<Reading> ReadWithLongerDelimiter(const Reading& best) const {
+    const bool is_unsplit = best.width < 2;  // As quotes leave it if the delimiter goes on beside them.
+    if (best.rows.empty() || (!is_unsplit && best.delimiter != "|" && best.delimiter != ";")) return std::nullopt;
+    const char sign = is_unsplit ? '|' : best.delimiter[0];
+    const std::string run(ShortestRun(LineAt(best.table()[0].begin), sign));
+    if (run.size() < 2 || run.find(options_.quote.value_or('"')) != std::string::npos) return std::nullopt;
+    Reading longer = Read(run);
+    if (longer.width < 2 || longer.rank() < best.rank()) return std::nullopt;
+    const auto holds_sign = [&](const RawCell& cell) {
+      return !cell.quoted && cell.text.find(sign) != std::string_view::npos;
+    };
+    if (std::ranges::any_of(longer.table()[0].cells, holds_sign)) return std::nullopt;
+    return longer;
   }
 
   // One column is what any table comes to with the wrong delimiter.
@@ -380,6 +505,7 @@ class Sniffer {
   }
 
   std::string_view LineAt(size_t begin) const { return sample_.substr(begin, FindLineEnd(sample_, begin) - begin); }
+  size_t LineAfter(size_t begin) const { return NextLine(sample_, FindLineEnd(sample_, begin)); }
 
   const std::string_view sample_;
   const bool is_whole_file_;
@@ -392,6 +518,17 @@ class Sniffer {
 
 CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options, CsvNotes& notes) {
   return Sniffer(sample, is_whole_file, options, notes).Sniff();
+}
+
+bool IsRowOfTotals(std::string_view row, const CsvDialect& dialect) {
+  std::vector<RawCell> cells;
+  ScanRow(row, dialect, kMostColumns, cells);
+  std::erase_if(cells, [](const RawCell& cell) { return Trim(cell.text).empty(); });
+  if (cells.size() < 2 || !std::all_of(cells.begin() + 1, cells.end(), IsFigure)) return false;
+  std::string word = FoldName(cells[0].text);
+  if (word.ends_with(':')) word.pop_back();
+  constexpr std::string_view kWords[] = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal"};
+  return std::ranges::find(kWords, word) != std::end(kWords);
 }
 
 }  // namespace millrace

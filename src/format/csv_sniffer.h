@@ -23,4 +23,7 @@ struct CsvFindings {
 // file can be read in two ways, it throws Fault::kBadFile with the option that settles it.
 CsvFindings SniffCsv(std::string_view sample, bool is_whole_file, const ReadOptions& options, CsvNotes& notes);
 
+// Whether its first value is a word such as "Total", and the others are figures.
+bool IsRowOfTotals(std::string_view row, const CsvDialect& dialect);
+
 }  // namespace millrace

@@ -12,6 +12,7 @@
 #include "format/lines.h"
 #include "format/scan.h"
 #include "format/splitter.h"
+#include "format/trailing_lines.h"
 
 namespace millrace {
 namespace {
@@ -26,7 +27,12 @@ class CsvSplitter : public Splitter {
       : options_(options),
         guard_(options.max_record, saved["line"]),
         lines_skipped_(saved["skipped"].uint64()),
-        dialect_{saved["delimiter"].text(), options.quote, saved["padded"].boolean()},
+        dialect_{.delimiter = saved["delimiter"].text(),
+                 .quote = saved["unquoted"].boolean() ? std::nullopt : options.quote,
+                 .padded = saved["padded"].boolean(),
+                 .escape = options.escape,
+                 .framed = saved["framed"].boolean(),
+                 .rule = saved["rule"].text()},
         decimal_comma_(saved["decimal_comma"].boolean()),
         width_(saved["width"].uint64()) {
     for (const Value& name : saved["header"].items()) header_.push_back(name.text());
@@ -46,19 +52,24 @@ class CsvSplitter : public Splitter {
       if (from == start) from = SplitPlainly(block, from, at_end);
       if (from == start) break;
     }
+    if (at_end && from == block.text.size()) DoubtLastRow(block);
     return from;
   }
 
   void ExpectPause() override { pauses_ = true; }
 
   Value Save() const override {
-    return Value::Object({{"line", guard_.Save()},
-                          {"skipped", lines_skipped_},
-                          {"delimiter", dialect_.delimiter},
-                          {"padded", dialect_.padded},
-                          {"decimal_comma", decimal_comma_},
-                          {"width", width_},
-                          {"header", Value::Array({header_.begin(), header_.end()})}});
+    Value saved = Value::Object({{"line", guard_.Save()},
+                                 {"skipped", lines_skipped_},
+                                 {"delimiter", dialect_.delimiter},
+                                 {"padded", dialect_.padded},
+                                 {"decimal_comma", decimal_comma_},
+                                 {"width", width_},
+                                 {"header", Value::Array({header_.begin(), header_.end()})}});
+    if (dialect_.quote != options_.quote) saved.Set("unquoted", true);
+    if (dialect_.framed) saved.Set("framed", true);
+    if (!dialect_.rule.empty()) saved.Set("rule", dialect_.rule);
+    return saved;
   }
 
  private:
@@ -82,6 +93,7 @@ class CsvSplitter : public Splitter {
       dialect_ = findings.dialect;
       decimal_comma_ = findings.decimal_comma;
       width_ = std::min(findings.width, kMostColumns);
+      lines_skipped_ += CountLineEnds(text.substr(from, findings.start), false);
       return from + findings.start;
     } catch (const Error& error) {
       throw SplitError(from, error.what(), error.hint());
@@ -89,9 +101,8 @@ class CsvSplitter : public Splitter {
   }
 
   void MakeLayout(Block& block, size_t at) {
-    const Spelling spelling{.decimal_mark = options_.decimal_mark.value_or(decimal_comma_ ? ',' : '.'),
-                            .is_mark_stated = options_.decimal_mark.has_value(),
-                            .java = options_.rules.keep_unconverted};
+    Spelling spelling = SpellingOf(options_);
+    if (decimal_comma_ && !spelling.is_mark_stated) spelling.decimal_mark = ',';
     try {
       layout_ = std::make_shared<CsvLayout>(options_, dialect_, spelling, header_, width_, notes_);
     } catch (const Error& error) {
@@ -103,6 +114,15 @@ class CsvSplitter : public Splitter {
     for (const std::string& doubt : notes_.doubts) LogWarning("{}: {}", block.file->name, doubt);
   }
 
+  void DoubtLastRow(const Block& block) const {
+    if (block.records.empty() || !options_.rules.find_layout || options_.skip_last_lines > 0) return;
+    const Block::Span span = block.records.back();
+    const std::string_view row = block.text.view().substr(span.begin, span.end - span.begin);
+    if (!IsRowOfTotals(row, dialect_)) return;
+    LogWarning("{}: the last row, {}, is read as a record; set skip_last_lines: 1 if it holds totals", block.file->name,
+               Quoted(row));
+  }
+
   // Takes the rows that the vector loop is sure of.
   size_t SplitQuickly(Block& block, size_t base, size_t limit) {
     const std::string_view text = block.text.view();
@@ -112,11 +132,12 @@ class CsvSplitter : public Splitter {
     Block::Span* record = block.records.data() + count;
     const Block::Span* const full = block.records.data() + block.records.size();
     const char delimiter = dialect_.delimiter[0];
+    const uint8_t last_blank = dialect_.rule.empty() ? ' ' : UINT8_MAX;  // A rule may start with any byte.
     size_t from = base;
     for (const uint32_t offset : ends) {
       const size_t end = base + offset;
       if (end - from > options_.max_record || record == full) break;
-      const bool may_be_empty = static_cast<uint8_t>(text[from]) <= ' ' || text[from] == delimiter;
+      const bool may_be_empty = static_cast<uint8_t>(text[from]) <= last_blank || text[from] == delimiter;
       // The LF of a CRLF goes as an empty line.
       if (!may_be_empty || !IsSkipped({text.data() + from, end - from})) {
         *record++ = {static_cast<uint32_t>(from), static_cast<uint32_t>(end)};
@@ -158,7 +179,7 @@ class CsvSplitter : public Splitter {
       return guard_.Leave(text, row_end);
     }
     // The quote may be a stray one, and the lines that it swallowed rows of their own. So only this line is lost.
-    block.Reject(from, *line_end, std::move(damage));
+    block.Reject(from, *line_end, damage + AdviceFor(scan.stop, text.substr(from, *line_end - from), counts_cells));
     if (is_header) FailHeader(block, from);
     if (options_.rules.bad_quote_fails_file) throw SplitError(from, Withdraw(block));
     return guard_.Leave(text, *line_end);
@@ -166,20 +187,25 @@ class CsvSplitter : public Splitter {
 
   // Why the row that was just scanned cannot be trusted to end where the scan did. Empty if it can.
   std::string DamageOf(Stop stop, bool spans_lines, bool is_too_long, bool counts_cells) const {
-    constexpr std::string_view kAdvice = "; double a quote that is part of the text, or set quote: none";
-    if (is_too_long) {
-      return fmt::format("a quote is not closed within max_record, {}{}", FormatSize(options_.max_record), kAdvice);
-    }
-    if (stop == Stop::kOpenQuote) return fmt::format("a quote is never closed{}", kAdvice);
+    if (is_too_long) return "a quote is not closed within max_record, " + FormatSize(options_.max_record);
+    if (stop == Stop::kOpenQuote) return "a quote is never closed";
     if (stop == Stop::kTextAfterQuote) {
-      return spans_lines ? fmt::format("a quote is not closed where a cell ends{}", kAdvice)
-                         : fmt::format("text follows the closing quote of cell {}{}", cells_.size(), kAdvice);
+      return spans_lines ? "a quote is not closed where a cell ends"
+                         : fmt::format("text follows the closing quote of cell {}", cells_.size());
     }
     if (!spans_lines && layout_ != nullptr) return "";  // The parser counts its cells.
     if (!counts_cells) return stop == Stop::kRowEnd ? "" : fmt::format("the row has over {} cells", kMostColumns);
-    if (stop == Stop::kRowEnd && cells_.size() == width_) return "";
-    return fmt::format("a quote runs past the end of the line, and the row that it makes does not have {} cells{}",
-                       width_, kAdvice);
+    if (stop == Stop::kRowEnd && (cells_.size() == width_ || options_.pad_short_rows)) return "";
+    return fmt::format("a quote runs past the end of the line, and the row that it makes does not have {} cells",
+                       width_);
+  }
+
+  std::string AdviceFor(Stop stop, std::string_view line, bool counts_cells) const {
+    if (stop == Stop::kTooManyCells && !counts_cells) return "";
+    if (options_.rules.find_layout && !dialect_.escape && line.find("\\\"") != std::string_view::npos) {
+      return "; set escape: \\ if a backslash makes text of a quote";
+    }
+    return "; double a quote that is part of the text, or set quote: none";
   }
 
   void TakeFirstRow(Block& block, size_t from, size_t end) {
@@ -188,7 +214,7 @@ class CsvSplitter : public Splitter {
       CheckCharset(block, from, end);
       for (const RawCell& cell : cells_) {
         std::string& name = header_.emplace_back(cell.text);
-        if (cell.quoted) name.resize(Unescape(cell.text, *dialect_.quote, name.data()));
+        name.resize(Unescape(cell, dialect_, name.data()));
       }
     }
     MakeLayout(block, from);
@@ -217,6 +243,7 @@ class CsvSplitter : public Splitter {
   }
 
   bool IsSkipped(std::string_view line) const {
+    if (!dialect_.rule.empty() && (Trim(line) == dialect_.rule || Trim(line) == "```")) return true;
     return line.empty() || (options_.rules.find_layout && IsEmptyRow(line, dialect_.delimiter));
   }
 
@@ -237,7 +264,7 @@ class CsvSplitter : public Splitter {
 }  // namespace
 
 std::unique_ptr<Splitter> MakeCsvSplitter(const ReadOptions& options, const Value& saved) {
-  return std::make_unique<CsvSplitter>(options, saved);
+  return SkippingLastLines(std::make_unique<CsvSplitter>(options, saved), options, saved);
 }
 
 }  // namespace millrace

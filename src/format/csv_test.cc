@@ -60,6 +60,49 @@ TEST(Csv, ReadsQuotesAndLineEnds) {
   for (const Case& test : cases) Check(test);
 }
 
+TEST(Csv, ReadsEscapes) {
+  constexpr std::string_view kBackslash = "escape: '\\'";
+  const Case cases[] = {
+      {kBackslash, "a,b\n\"x\\\"y\"\"\",p\\,q\n1,2", {R"({"a":"x\"y\"","b":"p,q"})", k12}},
+      {kBackslash, "a,b\nx\\\ny,\\\\\n\"\\\\\",z\\\r\n\n", {R"({"a":"x\ny","b":"\\"})", R"({"a":"\\","b":"z\r\n"})"}},
+      {kBackslash, "a\\,z,b\nC:\\dir,1\\t2\\", {R"({"a,z":"C:\\dir","b":"1\t2\\"})"}},
+      {kBackslash, "a,b\n\"x\\\",0\n1,2\n", {"!never closed", k12}},
+      {"escape: '?', quote: none", "a,b\n1,2\n?n?,,?\n\n3,4\n", {k12, R"({"a":"?n,","b":"\n"})", k34}},
+      {"escape: '\"'", "a,b\n\"x\"\"\",\"2\"\n", {R"({"a":"x\"","b":"2"})"}},
+      {"", "a,b\n\"x\\\"y\",0\nx\\,y,0\n1,2\n3,4\n1,2\n", {"!set escape", "!set escape", k12, k34, k12}},
+  };
+  for (const Case& test : cases) Check(test);
+}
+
+TEST(Csv, SkipsTheLastLines) {
+  const Case cases[] = {
+      {"skip_last_lines: 1", "a,b\n1,2\n3,4\nTotal,6", {k12, k34}},
+      {"skip_last_lines: 2", "a,b\r\n1,2\r\n\r\n\"Total\r\n,\r\nEnd\r\n,\r\n\r\n\x1A", {k12}},
+      {"skip_last_lines: 1", "a,b\n\"1\n\",2\nEnd\n", {R"({"a":"1\n","b":"2"})"}},
+      {"skip_last_lines: 1, max_record: 5", "a,b\n1,2\n123456789\n3,4\nA long trailer\n", {k12, "!max_record", k34}},
+      {"skip_last_lines: 3", "a,b\n1,2\n", {}},
+  };
+  for (const Case& test : cases) Check(test);
+
+  const ReadOptions options = CsvOptions("skip_last_lines: 1");
+  const std::string text = "a,b\n1,2\n3,4\n";
+  EXPECT_THAT(ReadAll(text + "5,6\n", options, {.from = ReadAll(text, options).end}).Show(), HasSubstr("has grown"));
+  EXPECT_THAT(ReadAll(text + std::string(70'000, 'x'), options).Show(), HasSubstr("at the end take over"));
+}
+
+TEST(Csv, PadsShortRowsAndReadsNulls) {
+  constexpr std::string_view kShort = R"({"a":"1","b":null})";
+  const Case cases[] = {
+      {"pad_short_rows: true", "a,b\n1\n3,4\n1,2,3\n\"x\ny\"\n", {kShort, k34, "!3 cells", R"({"a":"x\ny","b":null})"}},
+      {"pad_short_rows: true, types: {b: integer}", "a,b,\n1\n", {kShort}},
+      {"pad_short_rows: true, header: false", "1\n2\n3,4\n", {R"(["1",null])", R"(["2",null])", R"(["3","4"])"}},
+      {"nulls: ['NULL', n/a]", "a,b\n1,NULL\n1,\" n/a\"\nN/A,\n", {kShort, kShort, R"({"a":"N/A","b":""})"}},
+      {"nulls: ['', '-1'], types: {a: integer}", "a,b\n-1,\n", {R"({"a":null,"b":null})"}},
+      {"nulls: '\\N', escape: '\\'", "a\tb\n1\t\\N\n", {kShort}},
+  };
+  for (const Case& test : cases) Check(test);
+}
+
 TEST(Csv, ADamagedRowCostsOnlyItsFirstLine) {
   const Case cases[] = {
       {"", "a,b\n1,2,x\n1,2\n3\n3,4\n", {"!has 3 cells instead of 2", k12, "!has 1 cell", k34}},
@@ -93,6 +136,14 @@ TEST(Csv, FilesAsPeopleSaveThemReadLikeACleanOne) {
       "a,b,\n1,2\n3,4\n",
       "a,b\n1,2,\n3,4,\n",
       "a,b\r\n1,2\r\n3,4\r\n\x1A",
+      "a||b\n1||2\n3||4\n",
+      "Sales\n\na || b\n1 || 2\n3 || 4\n",
+      "\"a\"~|~\"b\"\n\"1\"~|~\"2\"\n3~|~4\n",
+      "| a | b |\n|---|--:|\n| 1 | 2 |\n|3|4\n",
+      "Sales, May:\n```\n|a|b|\n|-|-|\n|1|2|\n|3|4|\n```\n",
+      "+---+---+\n| a | b |\n+---+---+\n| 1 | 2 |\n| 3 | 4 |\n+---+---+\n",
+      " a | b \n---+---\n 1 | 2\n 3 | 4\n",
+      "a,b\n---,---\n1,2\n3,4\n",
       "Sales, May\n\na,b\n1,2\n3,4\n",
       "Report:,Sales\nDate:,2025-05-01\n\na,b\n1,2\n3,4\n",
       "Sales\na,b\n1,2\n3,4\n",
@@ -131,6 +182,12 @@ TEST(Csv, WhatIsAmbiguousIsSaid) {
       {"",
        "a,b\n1,2\n5\na,b\n\xEF\xBB\xBF\"a\",\"b\"\nx,b\n",
        {k12, "!1 cell", "!repeats the header", "!repeats the header", R"({"a":"x","b":"b"})"}},
+      {"header: false", "1||3\n4||6\n", {"!!set delimiter"}},
+      {"", "a||c\n1|2|3\n", {R"({"a":"1","column_2":"2","c":"3"})"}},
+      {"", "a|b\n-|-\n1|2\n", {R"({"a":"-","b":"-"})", k12}},
+      {"", "|a|b|\n|--|--|\n|\"x\" y||\n", {R"({"a":"\"x\" y","b":""})"}},
+      {"", "a,b\n1,\"|x|\n|--|\"\n3,4\n", {R"({"a":"1","b":"|x|\n|--|"})", k34}},
+      {"expected_columns: [name, city]", "People,\nName,City\nAda,Rome\n", {kPeople}},
       {"", "'a','b'\n'1','2'\n", {"!!set quote"}},
   };
   for (const Case& test : cases) Check(test);
@@ -328,9 +385,12 @@ TEST(Csv, AnyTextReadsTheSameHoweverItIsCut) {
                                       "skip_lines: 1",
                                       "types: {0: number}",
                                       "delimiter: ',;'",
+                                      "escape: '#'",
+                                      "skip_last_lines: 2",
+                                      "pad_short_rows: true, nulls: a",
                                       "charset: Shift_JIS"};
   std::mt19937 random(2);
-  for (size_t round = 0; round < 1000 && !HasFailure(); ++round) {
+  for (size_t round = 0; round < 1200 && !HasFailure(); ++round) {
     std::string text;
     for (size_t count = random() % 40; count > 0; --count) text += pieces[random() % std::size(pieces)];
     ReadOptions read = CsvOptions(options[round % std::size(options)]);

@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "data/json.h"
 #include "data/json_scan.h"
+#include "format/drift.h"
 #include "format/json_end.h"
 #include "format/splitter.h"
 #include "format/stream_path.h"
@@ -47,7 +48,7 @@ bool StartsValue(char byte) {
 
 // Where the splitter stood at the start of a block. A file that fails goes on from its last good record once it has
 // been mended or completed, and the place in the document at that byte is found by splitting up to it again.
-struct BlockStart final : Layout {
+struct BlockStart final : KeyedLayout {
   std::optional<Value> SavedAt(const Block& block, size_t at) const override;
 
   std::shared_ptr<const ReadOptions> options;
@@ -59,6 +60,7 @@ class JsonSplitter final : public Splitter {
  public:
   JsonSplitter(std::shared_ptr<const ReadOptions> options, const Value& saved)
       : options_(std::move(options)),
+        watch_(WatchForKeys(*options_)),
         max_record_(std::min<uint64_t>(options_->max_record, UINT32_MAX)),
         path_(options_->path, saved["at"]),
         open_(saved["open"].text()),
@@ -86,6 +88,7 @@ class JsonSplitter final : public Splitter {
 
   std::shared_ptr<const Layout> StartAt(size_t from) const {
     auto start = std::make_shared<BlockStart>();
+    start->watch = watch_;
     start->options = options_;
     start->saved = Save();
     start->from = from;
@@ -248,6 +251,7 @@ class JsonSplitter final : public Splitter {
   }
 
   const std::shared_ptr<const ReadOptions> options_;
+  const std::shared_ptr<const DriftWatch> watch_;
   const size_t max_record_;
 
   StreamPath path_;

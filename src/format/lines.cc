@@ -7,8 +7,10 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "format/charset.h"
+#include "format/drift.h"
 #include "format/scan.h"
 #include "format/splitter.h"
+#include "format/trailing_lines.h"
 
 namespace millrace {
 namespace {
@@ -26,9 +28,12 @@ class LineSplitter : public Splitter {
   enum class BlankLines { kKeep, kSkip };
 
   LineSplitter(const ReadOptions& options, const Value& saved, BlankLines blank_lines)
-      : max_record_(options.max_record), blank_lines_(blank_lines), guard_(options.max_record, saved) {}
+      : max_record_(options.max_record), blank_lines_(blank_lines), guard_(options.max_record, saved) {
+    layout_->watch = WatchForKeys(options);
+  }
 
   size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
+    block.layout = layout_;
     const std::string_view text = block.text.view();
     while (from < text.size() && block.records.size() < limit) {
       const size_t start = from;
@@ -71,6 +76,7 @@ class LineSplitter : public Splitter {
 
   const uint64_t max_record_;
   const BlankLines blank_lines_;
+  const std::shared_ptr<KeyedLayout> layout_ = std::make_shared<KeyedLayout>();
   LineGuard guard_;
   LineEndFinder finder_;
 };
@@ -132,11 +138,13 @@ Value LineGuard::Save() const {
 }
 
 std::unique_ptr<Splitter> MakeTextSplitter(const ReadOptions& options, const Value& saved) {
-  return std::make_unique<LineSplitter>(options, saved, LineSplitter::BlankLines::kKeep);
+  return SkippingLastLines(std::make_unique<LineSplitter>(options, saved, LineSplitter::BlankLines::kKeep), options,
+                           saved);
 }
 
 std::unique_ptr<Splitter> MakeJsonLinesSplitter(const ReadOptions& options, const Value& saved) {
-  return std::make_unique<LineSplitter>(options, saved, LineSplitter::BlankLines::kSkip);
+  return SkippingLastLines(std::make_unique<LineSplitter>(options, saved, LineSplitter::BlankLines::kSkip), options,
+                           saved);
 }
 
 }  // namespace millrace

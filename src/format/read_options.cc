@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
+#include "data/moment.h"
 #include "format/charset.h"
 #include "format/splitter.h"
 
@@ -13,9 +15,10 @@ namespace {
 
 constexpr uint64_t kLargestRecord = 1 << 30;
 
-// Both are in the order of their enum.
+// Each is in the order of its enum.
 const std::vector<std::string_view> kFormatNames = {"csv", "json", "jsonl", "text", "bytes"};
-const std::vector<std::string_view> kTypeNames = {"string", "integer", "number", "boolean"};
+const std::vector<std::string_view> kTypeNames = {"string", "integer", "number", "boolean", "date", "timestamp"};
+const std::vector<std::string_view> kPolicyNames = {"allow", "warn", "fail"};
 
 template <typename Enum>
 std::optional<Enum> Named(const std::vector<std::string_view>& names, std::string_view name) {
@@ -39,13 +42,21 @@ uint64_t SizeFrom(const Settings& settings, std::string_view name) {
   return size;
 }
 
-std::optional<char> QuoteFrom(const Settings& settings) {
-  const std::string quote = settings.Text("quote");
-  if (quote.empty() || EqualsIgnoringCase(quote, "none")) return std::nullopt;
-  if (quote.size() != 1 || Trim(quote).empty()) {
-    settings.Refuse("quote", "quote must be one visible ASCII character, or none");
+std::optional<char> CharacterFrom(const Settings& settings, std::string_view name) {
+  const std::string text = settings.Text(name);
+  if (text.empty() || EqualsIgnoringCase(text, "none")) return std::nullopt;
+  if (text.size() != 1 || Trim(text).empty()) {
+    settings.Refuse(name, fmt::format("{} must be one visible ASCII character, or none", name));
   }
-  return quote[0];
+  return text[0];
+}
+
+std::optional<char> EscapeFrom(const Settings& settings, const ReadOptions& options) {
+  const std::optional<char> escape = CharacterFrom(settings, "escape");
+  if (escape && options.delimiter.find(*escape) != std::string::npos) {
+    settings.Refuse("escape", "the delimiter cannot hold the escape character");
+  }
+  return escape == options.quote ? std::nullopt : escape;  // A doubled quote is always read.
 }
 
 std::string DelimiterFrom(const Settings& settings, std::optional<char> quote) {
@@ -79,8 +90,42 @@ std::vector<TypeRule> TypesFrom(const Settings& settings) {
   return rules;
 }
 
+DateOrder DateOrderFrom(const Settings& settings) {
+  const std::string order = settings.Text("date_order");
+  if (order.empty()) return DateOrder::kUnstated;
+  return order == "dmy" ? DateOrder::kDayFirst : order == "mdy" ? DateOrder::kMonthFirst : DateOrder::kYearFirst;
+}
+
+ExpectedColumns ExpectedFrom(const Settings& settings) {
+  ExpectedColumns expected{.names = settings.TextList("expected_columns")};
+  const auto policy = [&](std::string_view name) {
+    if (settings.Has(name) && !settings.Has("expected_columns")) {
+      settings.Refuse(name, fmt::format("{} has nothing to compare a file with", name), "add expected_columns");
+    }
+    return Named<ExpectedColumns::Policy>(kPolicyNames, settings.Text(name)).value();
+  };
+  expected.missing = policy("missing_columns");
+  expected.added = policy("new_columns");
+  expected.reordered = policy("reordered_columns");
+  std::set<std::string_view> seen;
+  for (const std::string& name : expected.names) {
+    if (!seen.insert(name).second) settings.Refuse("expected_columns", Quoted(name) + " is given twice");
+  }
+  if (!expected.names.empty() && !settings.Boolean("header")) {
+    settings.Refuse("expected_columns", "without a header the columns have no names");
+  }
+  return expected;
+}
+
+void RefuseFor(std::initializer_list<InputFormat> formats, std::string_view name, const Settings& settings) {
+  for (const InputFormat format : formats) {
+    if (!settings.Has(name) || settings.Text("format") != FormatName(format)) continue;
+    settings.Refuse(name, fmt::format("{} is not for the format {}", name, FormatName(format)));
+  }
+}
+
 void RefuseUnless(InputFormat format, std::initializer_list<std::string_view> names, const Settings& settings) {
-  const std::string_view needed = kFormatNames[static_cast<size_t>(format)];
+  const std::string_view needed = FormatName(format);
   const std::string given = settings.Text("format");
   if (given.empty() || given == needed) return;
   for (const std::string_view name : names) {
@@ -91,13 +136,18 @@ void RefuseUnless(InputFormat format, std::initializer_list<std::string_view> na
 
 }  // namespace
 
+std::string_view FormatName(InputFormat format) { return kFormatNames[static_cast<size_t>(format)]; }
+
+std::string_view TypeName(ColumnType type) { return kTypeNames[static_cast<size_t>(type)]; }
+
 std::optional<InputFormat> InputFormatOf(const ReadOptions& options, std::string_view name) {
   if (options.format) return options.format;
   const std::optional<InputFormat> format = FormatOfExtension(name);
   if (format && format != InputFormat::kText) return format;
   // Tables and documents often come as .txt or .dat, and the options show which is meant.
   if (!options.delimiter.empty() || !options.types.empty() || !options.header) return InputFormat::kCsv;
-  return options.path.empty() ? format : InputFormat::kJson;
+  if (!options.path.empty()) return InputFormat::kJson;
+  return options.expected.names.empty() ? format : InputFormat::kCsv;
 }
 
 const Spec& ReadSpec() {
@@ -116,16 +166,35 @@ const Spec& ReadSpec() {
               {"delimiter", OptionType::kText,
                "CSV: what separates cells; one or more characters, or `tab`. Found from the file when left out."},
               {"quote", OptionType::kText, "CSV: the character that encloses a cell, or `none`.", "\""},
+              {"escape", OptionType::kText,
+               "CSV: a character, such as `\\`, that makes text of the quote, delimiter or line end after it."},
               {"header", OptionType::kBoolean, "CSV: whether the first row names the columns. If not, rows are arrays.",
                "true"},
               {"skip_lines", OptionType::kInteger,
                "CSV: how many lines stand above the table. Found from the file when left out."},
+              {"skip_last_lines", OptionType::kInteger,
+               "How many lines at the end are no records, such as totals. Blank lines do not count.", "0"},
+              {"pad_short_rows", OptionType::kBoolean,
+               "CSV: whether a row with too few cells is filled up with nulls, and not rejected.", "false"},
+              {"nulls", OptionType::kTextList, "CSV: the spellings of a cell that has no value, such as `n/a`."},
               {"types", OptionType::kMap,
-               "CSV: `integer`, `number`, `boolean` or `string` for a column, by name or by index from 0."},
+               "CSV: `integer`, `number`, `boolean`, `date`, `timestamp` or `string` for a column, by name or by "
+               "index from 0."},
               {.name = "decimal_mark",
                .type = OptionType::kChoice,
                .help = "CSV: what starts the fraction in a `number` column. Found from the file when left out.",
                .choices = {"point", "comma"}},
+              {.name = "date_order",
+               .type = OptionType::kChoice,
+               .help = "CSV: the order of day, month and year in a date such as `03/04/2025`. Never guessed.",
+               .choices = {"dmy", "mdy", "ymd"}},
+              {"expected_columns", OptionType::kTextList, "The names in a file's header, or the keys of its records."},
+              {"missing_columns", OptionType::kChoice, "What to do with a file that lacks an expected column.", "fail",
+               false, kPolicyNames},
+              {"new_columns", OptionType::kChoice, "What to do with a file that has a column that is not expected.",
+               "warn", false, kPolicyNames},
+              {"reordered_columns", OptionType::kChoice,
+               "What to do with a file that has the expected columns in another order.", "allow", false, kPolicyNames},
               {"path", OptionType::kText,
                "JSON: where the records are, such as `$.orders[*]`. When left out, the items of a top-level array, or "
                "else the whole document."},
@@ -141,6 +210,9 @@ ReadOptions ReadOptionsFrom(const Settings& settings) {
   ReadOptions options;
   options.format = Named<InputFormat>(kFormatNames, settings.Text("format"));
   RefuseUnless(InputFormat::kCsv, {"delimiter", "quote", "header", "skip_lines", "types", "decimal_mark"}, settings);
+  RefuseUnless(InputFormat::kCsv, {"escape", "pad_short_rows", "nulls", "date_order"}, settings);
+  RefuseFor({InputFormat::kJson, InputFormat::kBytes}, "skip_last_lines", settings);
+  RefuseFor({InputFormat::kText, InputFormat::kBytes}, "expected_columns", settings);
   RefuseUnless(InputFormat::kJson, {"path"}, settings);
   RefuseUnless(InputFormat::kBytes, {"chunk_size"}, settings);
 
@@ -151,13 +223,19 @@ ReadOptions ReadOptionsFrom(const Settings& settings) {
   }
   options.max_record = SizeFrom(settings, "max_record");
   options.chunk_size = SizeFrom(settings, "chunk_size");
+  options.skip_last_lines = settings.Integer("skip_last_lines");
+  options.expected = ExpectedFrom(settings);
 
-  options.quote = QuoteFrom(settings);
+  options.quote = CharacterFrom(settings, "quote");
   options.delimiter = DelimiterFrom(settings, options.quote);
+  options.escape = EscapeFrom(settings, options);
   options.header = settings.Boolean("header");
+  options.pad_short_rows = settings.Boolean("pad_short_rows");
   if (settings.Has("skip_lines")) options.skip_lines = settings.Integer("skip_lines");
   options.types = TypesFrom(settings);
   if (settings.Has("decimal_mark")) options.decimal_mark = settings.Text("decimal_mark") == "comma" ? ',' : '.';
+  options.date_order = DateOrderFrom(settings);
+  for (const std::string& spelling : settings.TextList("nulls")) options.nulls.emplace_back(Trim(spelling));
 
   options.path = settings.Text("path");
   const std::string obstacle = options.path.empty() ? "" : CheckStreamPath(options.path);

@@ -13,21 +13,39 @@ namespace millrace {
 
 enum class InputFormat { kCsv, kJson, kJsonLines, kText, kBytes };
 
-enum class ColumnType { kString, kInteger, kNumber, kBoolean };
+enum class ColumnType { kString, kInteger, kNumber, kBoolean, kDate, kTimestamp };
+
+enum class DateOrder;  // See data/moment.h.
+
+// The columns that a file should have, and what becomes of one that differs.
+struct ExpectedColumns {
+  enum class Policy { kAllow, kWarn, kFail };
+
+  std::vector<std::string> names;  // Empty if any will do.
+  Policy missing = Policy::kFail;
+  Policy added = Policy::kWarn;
+  Policy reordered = Policy::kAllow;
+};
 
 // How to read a file. Native flows fill it from `read:`; dialects fill it from their own configs.
 struct ReadOptions {
   std::optional<InputFormat> format;  // By the file's extension when unset.
   std::string charset;                // Empty is UTF-8, or what a byte-order mark says.
   uint64_t max_record = 64 << 20;
+  uint64_t skip_last_lines = 0;  // Not counting blank ones.
+  ExpectedColumns expected;
 
   // CSV.
   std::string delimiter;  // Empty: found from the file.
   std::optional<char> quote = '"';
+  std::optional<char> escape;
   bool header = true;
+  bool pad_short_rows = false;
   std::optional<uint64_t> skip_lines;  // Above the header. Unset: found from the file.
   std::vector<TypeRule> types;
   std::optional<char> decimal_mark;  // Unset: found from the file.
+  DateOrder date_order{};
+  std::vector<std::string> nulls;
 
   // JSON. Empty: each item of a top-level array, or else the document itself.
   std::string path;
@@ -45,6 +63,10 @@ struct ReadOptions {
     bool array_rows = false;  // Rows are arrays even though there is a header; the columns keep their names.
   } rules;
 };
+
+// As a flow spells them.
+std::string_view FormatName(InputFormat format);
+std::string_view TypeName(ColumnType type);
 
 // The format that `options` give, or else the one that a file of this name has.
 std::optional<InputFormat> InputFormatOf(const ReadOptions& options, std::string_view name);

@@ -184,7 +184,9 @@ HWY_EXPORT(CopyPlainCellsKernel);
 
 namespace {
 
-bool SuitsKernels(const CsvDialect& dialect) { return dialect.delimiter.size() == 1 && !dialect.padded; }
+bool SuitsKernels(const CsvDialect& dialect) {
+  return dialect.delimiter.size() == 1 && !dialect.padded && !dialect.framed;
+}
 
 }  // namespace
 
@@ -197,6 +199,11 @@ std::span<const uint32_t> LineEndFinder::InText(std::string_view text, size_t wa
 }
 
 std::span<const uint32_t> LineEndFinder::InCsv(std::string_view text, const CsvDialect& dialect, size_t wanted) {
+  if (dialect.escape) {
+    constexpr size_t kWindow = 8 << 10;  // The search starts over after each row that the plain parser takes.
+    text = text.substr(0, kWindow);
+    text = text.substr(0, text.find(*dialect.escape));
+  }
   if (!dialect.quote) return InText(text, wanted);
   if (!SuitsKernels(dialect)) return {};
   return {ends_, HWY_DYNAMIC_DISPATCH(FindRowEndsKernel)(text, dialect.delimiter[0], *dialect.quote,
@@ -207,7 +214,8 @@ void CutRows(const Block& block, std::span<const Row> rows, const CsvDialect& di
              UncutRows& left) {
   left.escaped.clear();
   left.irregular.clear();
-  if (SuitsKernels(dialect)) {
+  const bool has_escapes = dialect.escape && block.text.view().find(*dialect.escape) != std::string_view::npos;
+  if (SuitsKernels(dialect) && !has_escapes) {
     HWY_DYNAMIC_DISPATCH(CutRowsKernel)(block, rows, dialect, columns, left);
   } else {
     left.irregular.assign(rows.begin(), rows.end());

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "config/node.h"
+#include "data/value.h"
+#include "format/block.h"
+#include "storage/storage.h"
+
+namespace millrace {
+
+// The top of a file, as a flow with some `read:` section would read it.
+struct Sample {
+  struct Reject {
+    uint64_t line;
+    std::string reason;
+  };
+
+  std::vector<Value> records;
+  std::vector<Reject> rejects;
+  std::optional<Error> failure;
+  bool is_whole_file = false;
+  std::string head;  // The first text, unpacked and decoded.
+  std::shared_ptr<const Block::File> file;
+  std::shared_ptr<const Layout> layout;
+
+  bool reads_well() const { return !failure && rejects.size() * 4 <= records.size(); }
+};
+
+// Throws Fault::kUsage if `read` has mistakes. Errors of the storage pass through.
+Sample TakeSample(const Location& file, const ConfigNode& read);
+
+// The values of one column, in the records that have it.
+struct SampleColumn {
+  std::string name;  // The index, in arrays.
+  std::vector<const Value*> values;
+};
+
+// In the order in which they are first seen. They point into `sample`.
+std::vector<SampleColumn> ColumnsOf(const Sample& sample);
+
+}  // namespace millrace
