@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "dialects/conduit/flow.h"
 #include "dialects/native/flow.h"
 #include "dialects/wso2/flow.h"
 #include "storage/local.h"
@@ -40,6 +41,8 @@ FlowFile::FlowFile(const std::string& path, const Stop& stop)
   Problems problems;
   if (IsXmlConfig(file)) {
     flows_.push_back(LoadWso2Endpoint(file, locator_, stop, problems));
+  } else if (IsConduitConfig(file)) {
+    flows_ = LoadConduitPipelines(file, locator_, stop, problems);
   } else {
     flows_.push_back(LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_));
   }

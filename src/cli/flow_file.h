@@ -15,7 +15,7 @@ class FlowFile {
   // Throws Fault::kUsage with every mistake in it. `stop` must outlive it.
   FlowFile(const std::string& path, const Stop& stop);
 
-  const std::vector<Flow>& flows() const { return flows_; }      // At least one.
+  const std::vector<Flow>& flows() const { return flows_; }      // None if all are switched off.
   const std::vector<FlowTest>& tests() const { return tests_; }  // Of the first.
   const std::string& folder() const { return folder_; }
 

@@ -181,7 +181,7 @@ bool Remembers(StateStore& store, const std::string& name) {
 ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop) {
   const FlowFile file(flow_path, stop);
   const bool several = file.flows().size() > 1;
-  Value all;
+  Value all = Value::Object({{"files", Value::Array()}});
   for (const Flow& flow : file.flows()) {
     const FlowState place(file, flow, state, stop);
     Overview overview = Survey(flow, place.View().get());

@@ -10,6 +10,10 @@ class ByteSplitter : public Splitter {
   explicit ByteSplitter(size_t chunk_size) : chunk_size_(chunk_size) {}
 
   size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
+    // An empty file is one empty chunk, or no receiver would hear of it.
+    if (at_end && block.text.empty() && block.start.offset == 0 && block.start.records == 0) {
+      block.records.push_back({0, 0});
+    }
     while (from < block.text.size() && block.records.size() < limit) {
       const size_t size = std::min(chunk_size_, block.text.size() - from);
       if (size < chunk_size_ && !at_end) break;

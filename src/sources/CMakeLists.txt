@@ -1,1 +1,1 @@
-millrace_layer(sources USES engine)
+millrace_layer(sources USES engine net PACKAGES rdkafka)

@@ -8,6 +8,7 @@
 #include <functional>
 
 #include "base/error.h"
+#include "storage/read_only.h"
 
 namespace millrace {
 namespace {
@@ -24,31 +25,19 @@ class OnePassInput final : public InputStream {
   ReadSomeBytes read_;
 };
 
-class OneFile final : public Storage {
+class OneFile final : public ReadOnlyStorage {
  public:
   OneFile(std::string name, ReadSomeBytes read) : name_(std::move(name)), read_(std::move(read)) {}
 
   std::string Uri(const std::string& /*path*/) const override { return name_; }
   std::optional<FileStat> Stat(const std::string& /*path*/) override { return FileStat{.name = name_}; }
 
-  std::unique_ptr<InputStream> OpenRead(const std::string& /*path*/, uint64_t offset) override {
-    if (!read_ || offset != 0) Refuse();
+  std::unique_ptr<InputStream> OpenRead(const std::string& path, uint64_t offset) override {
+    if (!read_ || offset != 0) Refuse(path);
     return std::make_unique<OnePassInput>(std::exchange(read_, nullptr));
   }
 
-  std::vector<FileStat> List(const std::string& /*folder*/) override { Refuse(); }
-  std::unique_ptr<OutputStream> Create(const std::string& /*path*/) override { Refuse(); }
-  std::unique_ptr<OutputStream> Continue(const std::string& /*path*/, uint64_t /*length*/) override { Refuse(); }
-  bool Rename(const std::string& /*from*/, const std::string& /*to*/) override { Refuse(); }
-  void Remove(const std::string& /*path*/) override { Refuse(); }
-  void MakeFolder(const std::string& /*folder*/) override { Refuse(); }
-  void SyncFolder(const std::string& /*folder*/) override { Refuse(); }
-
  private:
-  [[noreturn]] void Refuse() const {
-    throw Error(Fault::kUsage, name_ + " can only be read, once, from front to back", "save it to a file first");
-  }
-
   std::string name_;
   ReadSomeBytes read_;
 };

@@ -1,0 +1,1 @@
+millrace_layer(conduit USES sources sinks net)
