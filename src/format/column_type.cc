@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <optional>
 
 #include "base/text.h"
@@ -78,17 +79,30 @@ inline bool TakeBoolean(Cell& cell) {
   return true;
 }
 
-// `shape` has a 0 for each digit.
-inline bool HasShape(const char* at, std::string_view shape) {
-  bool fits = true;
-  for (size_t i = 0; i < shape.size(); ++i) fits &= shape[i] == '0' ? at[i] >= '0' && at[i] <= '9' : at[i] == shape[i];
-  return fits;
-}
+// Tests eight bytes at once against a picture of them, with a 0 for each digit.
+class Shape {
+ public:
+  consteval explicit Shape(std::string_view picture) {
+    for (size_t i = 0; i < sizeof(uint64_t); ++i) {
+      bytes_ |= static_cast<uint64_t>(picture[i]) << 8 * i;
+      slack_ |= uint64_t{picture[i] == '0' ? 0x80U - 10 : 0x80U - 1} << 8 * i;
+    }
+  }
+
+  bool Fits(const char* at) const {
+    const uint64_t values = LoadWord(at) ^ bytes_;
+    return (((values + slack_) | values) & (kEveryByte * 0x80)) == 0;
+  }
+
+ private:
+  uint64_t bytes_ = 0;
+  uint64_t slack_ = 0;  // Added to a byte that is too far from its picture, it sets the top bit.
+};
 
 inline unsigned TwoDigits(const char* at) { return (at[0] - '0') * 10 + (at[1] - '0'); }
 
 inline bool StartsWithIsoDate(const char* at) {
-  if (!HasShape(at, "0000-00-00")) return false;
+  if (!Shape("0000-00-").Fits(at) || !Shape("00-00-00").Fits(at + 2)) return false;
   const std::chrono::year year(static_cast<int>(TwoDigits(at) * 100 + TwoDigits(at + 2)));
   return year > std::chrono::year(0) && (year / std::chrono::month(TwoDigits(at + 5)) / TwoDigits(at + 8)).ok();
 }
@@ -98,7 +112,7 @@ inline bool TakeDate(const Cell& cell) { return cell.size == 10 && StartsWithIso
 inline bool TakeTimestamp(Cell& cell, Arena& arena) {
   const char* const at = cell.data;
   const bool is_plain = (cell.size == 19 || (cell.size == 20 && at[19] == 'Z')) && StartsWithIsoDate(at) &&
-                        HasShape(at + 11, "00:00:00") && TwoDigits(at + 11) < 24 && at[14] < '6' && at[17] < '6';
+                        Shape("00:00:00").Fits(at + 11) && TwoDigits(at + 11) < 24 && at[14] < '6' && at[17] < '6';
   if (!is_plain || at[10] != ' ') return is_plain && at[10] == 'T';
   char* copy = arena.Allocate(cell.size);
   std::memcpy(copy, at, 20);
@@ -270,9 +284,13 @@ std::string ExplainTime(ColumnType type, DateOrder order, std::string_view text)
 }
 
 void MarkNulls(const std::vector<std::string>& nulls, Cell* cells, std::span<const Row> rows) {
+  std::array<bool, 256> may_start{};
+  std::fill_n(may_start.begin(), ' ' + 1, true);
+  for (const std::string& spelling : nulls) may_start[static_cast<uint8_t>(spelling[0])] = true;
   for (const Row row : rows) {
-    if (cells[row].kind != Kind::kText) continue;
-    if (std::ranges::find(nulls, Trim(cells[row].text())) != nulls.end()) cells[row] = Cell::Null();
+    Cell& cell = cells[row];
+    if ((cell.size > 0 && !may_start[static_cast<uint8_t>(*cell.data)]) || cell.kind != Kind::kText) continue;
+    if (std::ranges::find(nulls, Trim(cell.text())) != nulls.end()) cell = Cell::Null();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "format/lines.h"
 
 namespace millrace {
@@ -132,6 +133,13 @@ size_t Unescape(RawCell cell, const CsvDialect& dialect, char* out) {
     text.remove_prefix(std::min(count + 1, text.size()));
   }
   return size;
+}
+
+bool IsDrawn(std::string_view line, const CsvDialect& dialect) {
+  if (dialect.rule.empty()) return false;
+  line = Trim(line);
+  const bool is_border = line.size() >= 3 && line.find_first_not_of("+-=") == std::string_view::npos;
+  return line == dialect.rule || line == kCodeFence || (is_border && dialect.delimiter == "|");
 }
 
 bool IsEmptyRow(std::string_view line, std::string_view delimiter) {

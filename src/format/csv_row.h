@@ -11,6 +11,7 @@
 namespace millrace {
 
 inline constexpr size_t kMostColumns = 16384;
+inline constexpr std::string_view kCodeFence = "```";
 
 struct CsvDialect {
   std::string delimiter;
@@ -18,7 +19,7 @@ struct CsvDialect {
   bool padded = false;  // Spaces around a cell are no part of it.
   std::optional<char> escape;
   bool framed = false;  // A row starts and ends with a delimiter, as in Markdown.
-  std::string rule;     // The line of dashes that is drawn below the header, and perhaps around the table.
+  std::string rule;     // The line of dashes below the header, or the fence around the table.
 };
 
 struct RawCell {
@@ -47,6 +48,9 @@ RowScan ScanRow(std::string_view text, const CsvDialect& dialect, size_t most_ce
 // Copies the text of a cell and returns the size. In quotes, a pair of them becomes one. An escape is dropped before
 // a quote, a delimiter, a line end or itself; \n, \r and \t are what they are in C; any other escape is text.
 size_t Unescape(RawCell cell, const CsvDialect& dialect, char* out);
+
+// Whether a line only draws the table of a dialect that has a rule: it is that, a fence, or a border such as +---+.
+bool IsDrawn(std::string_view line, const CsvDialect& dialect);
 
 // Whether a line holds nothing but blanks and delimiters, as a spreadsheet saves an empty row.
 bool IsEmptyRow(std::string_view line, std::string_view delimiter);

@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "format/charset.h"
 #include "format/csv_layout.h"
 #include "format/lines.h"
 
@@ -45,7 +46,7 @@ std::vector<SampleRow> ReadRows(std::string_view text, size_t from, bool is_whol
     const bool is_empty = IsEmptyRow(line, dialect.delimiter);
     if (!is_empty) {
       SampleRow row{.begin = from,
-                    .is_comment = line.starts_with('#') || line.starts_with("//") || line.starts_with("```"),
+                    .is_comment = line.starts_with('#') || line.starts_with("//") || line.starts_with(kCodeFence),
                     .follows_empty_row = follows_empty_row};
       const RowScan scan = ScanRow(text.substr(from), dialect, kMostColumns + 1, row.cells);
       const bool cut_off = !is_whole_file && from + scan.end == text.size();
@@ -133,6 +134,15 @@ size_t FindSecondHeader(Rows rows) {
   return 0;
 }
 
+// Whether the first row has only words, and only above figures: ",,kg,EUR".
+bool StartsWithUnits(Rows rows) {
+  if (rows.size() < 2 || rows[0].filled == 0 || HasFigures(rows[0])) return false;
+  for (size_t column = 0; column < rows[0].width(); ++column) {
+    if (!rows[0].cells[column].text.empty() && !HeadsFigures(rows, column)) return false;
+  }
+  return true;
+}
+
 // Past the end of the row if there is none.
 size_t ColumnOf(const TypeRule& rule, const SampleRow& header) {
   if (rule.index) return *rule.index;
@@ -186,12 +196,9 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const ReadOptions
   for (const SampleRow& row : rows) full = std::max(full, row.width() == width ? row.filled : 0);
 
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (HasTypedNames(rows[i], options.types)) return {i};
+    if (HasTypedNames(rows[i], options.types) || HasExpectedNames(rows[i], options.expected.names)) return {i};
     if (rows[i].width() == width && rows[i].filled == full && !rows[i].is_comment) break;
   }
-  const auto named =
-      std::ranges::find_if(rows, [&](const auto& row) { return HasExpectedNames(row, options.expected.names); });
-  if (named != rows.end()) return {static_cast<size_t>(named - rows.begin())};
 
   const auto is_above_table = [&](size_t i) {
     const SampleRow& row = rows[i];
@@ -221,7 +228,7 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const ReadOptions
 bool IsRule(std::string_view line) {
   if (line.find_first_not_of("-=:+| \t") != std::string_view::npos) return false;
   const auto holds = [&](std::string_view part) { return line.find(part) != std::string_view::npos; };
-  return (holds("|") || holds("+")) && (holds("--") || holds("==") || holds(":-") || holds("-:") || holds("|-|-|"));
+  return holds("--") || holds("==") || holds(":-") || holds("-:") || (line.starts_with('|') && holds("-"));
 }
 
 // Whether each name is underlined with dashes, as database shells do.
@@ -272,6 +279,7 @@ class Sniffer {
       : sample_(sample), is_whole_file_(is_whole_file), options_(options), notes_(notes) {}
 
   CsvFindings Sniff() {
+    if (sample_.starts_with(kByteOrderMark)) from_ = kByteOrderMark.size();  // A second one, from saving twice.
     const std::string stated = TakeSepLine();
     const std::string& given = options_.delimiter.empty() ? stated : options_.delimiter;
     std::optional<CsvDialect> drawn = given.empty() || given == "|" ? TakeDrawnTable() : std::nullopt;
@@ -283,13 +291,17 @@ class Sniffer {
 
     const Rows table = reading.table();
     if (reading.header.row > 0) SkipTitle(reading);
+    const auto is_fence = [&](const SampleRow& row) { return LineAt(row.begin).starts_with(kCodeFence); };
+    if (findings.dialect.rule.empty() && std::ranges::any_of(Rows(reading.rows).first(reading.header.row), is_fence)) {
+      findings.dialect.rule = kCodeFence;
+    }
     findings.start = table[0].begin;
     findings.width = options_.header ? WidthBelowHeader(table) : reading.width;
     if (!drawn && IsPadded(table, reading.delimiter)) {
       findings.dialect.padded = true;
       notes_.found.emplace_back("each delimiter is followed by a space, so cells are trimmed");
     }
-    if (reading.width == 1 && table[0].width() == 1) DoubtOneColumn(reading, !given.empty());
+    if (!drawn && reading.width == 1 && table[0].width() == 1) DoubtOneColumn(reading, !given.empty());
     if (options_.header) CheckNames(table);
     findings.decimal_comma = !options_.decimal_mark && HasDecimalCommas(table);
     if (findings.decimal_comma) notes_.found.emplace_back("numbers have a decimal comma");
@@ -299,14 +311,13 @@ class Sniffer {
  private:
   // Excel's first line, "sep=;". Excel itself saves it in quotes, or filled up to the width of the table.
   std::string TakeSepLine() {
-    const size_t end = FindLineEnd(sample_);
-    std::string_view line = sample_.substr(0, end);
+    std::string_view line = LineAt(from_);
     if (line.starts_with('"')) line.remove_prefix(1);
     if (line.size() < 5 || !EqualsIgnoringCase(line.substr(0, 4), "sep=")) return "";
     const char delimiter = line[4];
     if (delimiter == options_.quote || (delimiter & 0x80) != 0) return "";
     if (line.find_first_not_of(std::string{delimiter, '"', ' '}, 5) != std::string_view::npos) return "";
-    from_ = NextLine(sample_, end);
+    from_ = LineAfter(from_);
     return {delimiter};
   }
 
@@ -342,7 +353,7 @@ class Sniffer {
 
   Reading ReadDrawn(const CsvDialect& dialect) const {
     Reading reading{dialect.delimiter, ReadRows(sample_, from_, is_whole_file_, dialect)};
-    std::erase_if(reading.rows, [&](const SampleRow& row) { return Trim(LineAt(row.begin)) == dialect.rule; });
+    std::erase_if(reading.rows, [&](const SampleRow& row) { return IsDrawn(LineAt(row.begin), dialect); });
     if (!reading.rows.empty()) reading.width = reading.rows[0].width();
     return reading;
   }
@@ -414,7 +425,7 @@ class Sniffer {
     const std::string run(ShortestRun(LineAt(best.table()[0].begin), sign));
     if (run.size() < 2 || run.find(options_.quote.value_or('"')) != std::string::npos) return std::nullopt;
     Reading longer = Read(run);
-    if (longer.width < 2 || longer.rank() < best.rank()) return std::nullopt;
+    if (longer.width < 2 || longer.table()[0].filled < 2 || longer.rank() < best.rank()) return std::nullopt;
     const auto holds_sign = [&](const RawCell& cell) {
       return !cell.quoted && cell.text.find(sign) != std::string_view::npos;
     };
@@ -483,6 +494,10 @@ class Sniffer {
       notes_.doubts.push_back(
           fmt::format("{} has no figures, unlike the rows below; set skip_lines if it is the header",
                       Quoted(LineAt(table[second].begin))));
+    } else if (StartsWithUnits(table.subspan(1))) {
+      notes_.doubts.push_back(
+          fmt::format("{} is read as a record; if it holds units, give those columns types or filter it out",
+                      Quoted(LineAt(table[1].begin))));
     }
     const auto figure = std::ranges::find_if(header.cells, IsFigure);
     if (figure == header.cells.end()) return;

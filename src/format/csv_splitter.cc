@@ -175,7 +175,9 @@ class CsvSplitter : public Splitter {
     if (damage.empty()) {
       const size_t row_end = std::max(end, *line_end);
       if (layout_ == nullptr) TakeFirstRow(block, from, row_end);
-      if (!is_header) block.records.push_back({static_cast<uint32_t>(from), static_cast<uint32_t>(row_end)});
+      const bool ends_as_in_dos = row_end == text.size() && text.back() == '\x1A' && options_.rules.find_layout;
+      const size_t record_end = row_end - (ends_as_in_dos ? 1 : 0);
+      if (!is_header) block.records.push_back({static_cast<uint32_t>(from), static_cast<uint32_t>(record_end)});
       return guard_.Leave(text, row_end);
     }
     // The quote may be a stray one, and the lines that it swallowed rows of their own. So only this line is lost.
@@ -243,8 +245,8 @@ class CsvSplitter : public Splitter {
   }
 
   bool IsSkipped(std::string_view line) const {
-    if (!dialect_.rule.empty() && (Trim(line) == dialect_.rule || Trim(line) == "```")) return true;
-    return line.empty() || (options_.rules.find_layout && IsEmptyRow(line, dialect_.delimiter));
+    return line.empty() || (options_.rules.find_layout && IsEmptyRow(line, dialect_.delimiter)) ||
+           IsDrawn(line, dialect_);
   }
 
   const ReadOptions options_;
