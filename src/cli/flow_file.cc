@@ -35,18 +35,28 @@ ConfigFile ReadConfig(const std::string& path, const Location& location) {
 
 std::string Absolute(const std::string& path) { return AbsolutePath(std::filesystem::current_path().string(), path); }
 
-FlowFile::FlowFile(const std::string& path, const Stop& stop)
+FlowFile::FlowFile(const std::string& path, const Stop& stop, const FlumeOptions& flume)
     : folder_(ParentOf(Absolute(path))), locator_(folder_, MakeLocalStorage(), stop) {
   const ConfigFile file = ReadConfig(path, locator_.Local(Absolute(path)));
   Problems problems;
   if (IsXmlConfig(file)) {
     flows_.push_back(LoadWso2Endpoint(file, locator_, stop, problems));
+  } else if (IsFlumeConfig(file)) {
+    FlumeAgent agent = LoadFlumeAgent(file, flume, locator_, stop, problems);
+    flows_ = std::move(agent.flows);
+    state_folders_ = std::move(agent.state_folders);
+    metrics_ = std::move(agent.metrics);
   } else if (IsConduitConfig(file)) {
     flows_ = LoadConduitPipelines(file, locator_, stop, problems);
   } else {
     flows_.push_back(LoadNativeFlow(file, folder_, locator_, stop, problems, &tests_));
   }
   problems.ThrowIfAny();
+}
+
+std::string FlowFile::StateFolderOf(const Flow& flow) const {
+  const auto named = state_folders_.find(flow.name);
+  return named != state_folders_.end() ? named->second : JoinPath(folder_, ".millrace");
 }
 
 }  // namespace millrace

@@ -4,13 +4,12 @@
 
 #include "net/postgres.h"
 #include "state/sqlite_store.h"
-#include "storage/path.h"
 #include "storage/uri.h"
 
 namespace millrace {
 
 FlowState::FlowState(const FlowFile& file, const Flow& flow, const std::string& given, const Stop& stop)
-    : flow_(flow.name), folder_(JoinPath(file.folder(), ".millrace")) {
+    : flow_(flow.name), folder_(file.StateFolderOf(flow)) {
   if (IsPostgresUrl(given)) {
     ClusterOptions options = flow.cluster;
     options.one_at_a_time |= flow.source.follow.has_value();  // Rotation ties one file to the next.

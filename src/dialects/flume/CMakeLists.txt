@@ -1,0 +1,1 @@
+millrace_layer(flume USES sources sinks)

@@ -1,0 +1,146 @@
+#include "dialects/flume/interceptors.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+
+#include "base/text.h"
+#include "expr/regex.h"
+#include "steps/rows.h"
+
+namespace millrace::flume {
+namespace {
+
+using enum OptionType;
+
+// Gives each body to `edit`, which returns the one to go on with, or nothing to drop the event.
+template <typename Edit>
+class BodyStep final : public Step {
+ public:
+  explicit BodyStep(Edit edit) : edit_(std::move(edit)) {}
+
+  void Process(Batch& batch, Outlet& out) override {
+    Cell* bodies = out.arena().AllocateArray<Cell>(batch.rows());
+    std::erase_if(batch.selection(), [&](Row row) {
+      try {
+        const std::optional<Cell> body = edit_(batch.Record(row), out.arena());
+        if (body) bodies[row] = *body;
+        return !body;
+      } catch (const Error& error) {
+        out.Reject(batch, row, error.Describe());
+        return true;
+      }
+    });
+    batch.Replace(Batch::Shape::kWhole, {{{}, bodies}});
+    out.Emit(batch);
+  }
+
+ private:
+  Edit edit_;
+};
+
+void ReadTimestamp(const Properties& properties, HeaderRecipe& headers) {
+  static const Spec spec{.name = "timestamp",
+                         .options = {{"headerName", kText, "The header that gets the time.", "timestamp"},
+                                     {"header", kText, "Its name in Flume 1.8."},
+                                     {"preserveExisting", kBoolean, "Leaves a header that is there.", "false"}}};
+  const Settings settings = properties.Read(spec);
+  headers.Set(settings.Text(settings.Has("header") ? "header" : "headerName"), std::nullopt,
+              settings.Boolean("preserveExisting"));
+}
+
+void ReadHost(const Properties& properties, HeaderRecipe& headers) {
+  static const Spec spec{.name = "host",
+                         .options = {{"hostHeader", kText, "The header that names this machine.", "host"},
+                                     {"useIP", kBoolean, "By its address.", "true"},
+                                     {"preserveExisting", kBoolean, "Leaves a header that is there.", "false"}}};
+  const Settings settings = properties.Read(spec);
+  headers.Set(settings.Text("hostHeader"), settings.Boolean("useIP") ? HostAddress() : CanonicalHostName(),
+              settings.Boolean("preserveExisting"));
+}
+
+void ReadStatic(const Properties& properties, HeaderRecipe& headers) {
+  static const Spec spec{.name = "static",
+                         .options = {{"key", kText, "The header's name.", "key"},
+                                     {"preserveExisting", kBoolean, "Leaves a header that is there.", "true"}}};
+  const Settings settings = properties.Read(spec);
+  const ConfigNode* value = properties.Find("value", true);
+  headers.Set(settings.Text("key"), value != nullptr ? value->text : "value", settings.Boolean("preserveExisting"));
+  const int64_t time = ParseInteger(headers.For({}).at("timestamp")).value_or(-1);
+  if (time < 0 || time > EpochMillis(WallTime::max())) {
+    settings.Refuse("key", "the header timestamp must hold a time", "milliseconds since 1970");
+  }
+}
+
+StepPlan ReadFilter(const Properties& properties) {
+  static const Spec spec{.name = "regex_filter",
+                         .options = {{"regex", kText, "Looked for anywhere in the body.", ".*"},
+                                     {"excludeEvents", kBoolean, "Drops the events that match.", "false"}}};
+  const Settings settings = properties.Read(spec);
+  const Regex regex = Regex::Compile(settings.Node("regex"), settings.problems());
+  return PlanCopiesOf(BodyStep([regex, excludes = settings.Boolean("excludeEvents")](Cell body, Arena& /*arena*/) {
+    return regex.Search(body.text()) != excludes ? std::optional(body) : std::nullopt;
+  }));
+}
+
+// From the syntax of Java's Matcher.replaceAll to that of Regex::Replace.
+std::string TranslateReplacement(const ConfigNode& java, const Regex& regex, Problems& problems) {
+  const std::string& text = java.text;
+  const auto is_digit = [&](size_t at) { return std::isdigit(static_cast<unsigned char>(text[at])) != 0; };
+  std::string result;
+  for (size_t at = 0; at < text.size();) {
+    const char byte = text[at++];
+    if (byte == '\\' && at < text.size()) {
+      result += text[at] == '$' ? "$$" : text.substr(at, 1);
+      ++at;
+    } else if (byte == '$' && is_digit(at)) {
+      size_t group = text[at++] - '0';
+      // Java takes further digits only while they still name a group.
+      while (is_digit(at) && group * 10 + (text[at] - '0') <= regex.group_count())
+        group = group * 10 + (text[at++] - '0');
+      result += fmt::format("${{{}}}", group);
+    } else {
+      result += byte;
+    }
+  }
+  try {
+    Regex(fmt::format("|(?:{})", regex.pattern())).Replace("", result);  // Has the same groups, and always matches.
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kBadRecord) return result;
+    problems.Add(java.place, "replaceString names a group that searchPattern does not have",
+                 "write a dollar sign as \\\\$");
+  }
+  return result;
+}
+
+StepPlan ReadReplace(const Properties& properties) {
+  static const Spec spec{
+      .name = "search_replace",
+      .options = {{.name = "searchPattern", .type = kText, .help = "A regular expression.", .required = true},
+                  {"replaceString", kText, "Stands in for each match. $1 is its first group."},
+                  {.name = "charset", .type = kChoice, .help = "Of bodies.", .choices = {"UTF-8", "UTF8"}}}};
+  const Settings settings = properties.Read(spec);
+  const Regex regex = Regex::Compile(settings.Node("searchPattern"), settings.problems());
+  const std::string replacement = TranslateReplacement(settings.Node("replaceString"), regex, settings.problems());
+  return PlanCopiesOf(BodyStep([regex, replacement](Cell body, Arena& arena) {
+    return Cell::Copy(Kind::kText, regex.Replace(body.text(), replacement), arena);
+  }));
+}
+
+}  // namespace
+
+Interceptors ReadInterceptors(const Properties& source) {
+  Interceptors all;
+  for (const ConfigNode& name : source.Names("interceptors")) {
+    const Properties own = source.Below("interceptors").Of(name);
+    const std::string type = own.Type("interceptor", {"timestamp", "host", "static", "regex_filter", "search_replace"});
+    if (type == "timestamp") ReadTimestamp(own, all.headers);
+    if (type == "host") ReadHost(own, all.headers);
+    if (type == "static") ReadStatic(own, all.headers);
+    if (type == "regex_filter") all.steps.emplace_back(name.text, ReadFilter(own));
+    if (type == "search_replace") all.steps.emplace_back(name.text, ReadReplace(own));
+  }
+  return all;
+}
+
+}  // namespace millrace::flume
