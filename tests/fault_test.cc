@@ -34,6 +34,7 @@ class StoreOnDisk final : public StateStore {
   std::string Token() override { return store_->Token(); }
   Value Slot(const std::string& name) override { return store_->Slot(name); }
   int64_t NewFileId() override { return store_->NewFileId(); }
+  void ReuseFileIds() override { store_->ReuseFileIds(); }
   Commit Snapshot() override { return store_->Snapshot(); }
   std::vector<LedgerEntry> Unsettled() override { return store_->Unsettled(); }
   std::optional<LedgerEntry> File(int64_t id) override { return store_->File(id); }

@@ -134,7 +134,8 @@ def test_a_reject_says_where_why_and_what(work):
     assert "a.csv completed: 3 read, 1 delivered, 0 filtered, 2 rejected" in work.run_once(status=3)
     typed, undecodable = work.rejects("a.csv")
     assert typed == {"file": "a.csv", "record": 2, "line": 4, "offset": 22, "stage": "parse",
-                     "reason": 'column id: "12x" is not an integer', "raw": "12x,Ada"}
+                     "reason": 'column id: "12x" is not an integer', "raw": "12x,Ada",
+                     "version": 1, "replay": {"flow": "test", "input": 1}}
     assert base64.b64decode(undecodable["raw_base64"]) == b"3,caf\xe9"
     assert "charset" in undecodable["reason"]
 

@@ -44,6 +44,8 @@ ExitStatus InspectCommand(const InspectArguments& arguments, const Stop& stop);
 ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop);
 ExitStatus TestCommand(const std::string& flow_path, const Stop& stop);
 ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop);
+ExitStatus ReplayCommand(const std::string& flow_path, const std::string& rejects, const RunArguments& arguments,
+                         const Stop& stop);
 ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state, const std::string& file,
                          const Stop& stop);
 

@@ -143,6 +143,12 @@ class CommandLine {
     status.add_flag("--json", json_, "Print JSON.");
     AddState(status);
 
+    CLI::App& replay = AddForFlow("replay", "Send rejected records through the flow again, each once.",
+                                  [this] { return ReplayCommand(flow_, name_, run_, TheStop()); });
+    replay.add_option("REJECTS_FILE", name_, "A path, or a name in the flow's reject folder.")->required();
+    AddState(replay);
+    AddThreads(replay, run_.threads);
+
     CLI::App& forget = AddForFlow("forget", "Have a stopped flow read a file again.",
                                   [this] { return ForgetCommand(flow_, run_.state, name_, TheStop()); });
     forget.add_option("FILE", name_, "Its name in the source.")->required();

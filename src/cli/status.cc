@@ -87,6 +87,7 @@ Value ToJson(const LedgerEntry& file, std::string_view status) {
   if (totals.rejected_results > 0) entry.Set("rejected_results", totals.rejected_results);
   if (!file.error.empty()) entry.Set("error", file.error);
   if (!file.moved_to.empty()) entry.Set("moved_to", AsUtf8(file.moved_to));
+  if (const Value& first = file.notes["duplicate_of"]; !first.is_null()) entry.Set("duplicate_of", first);
   if (file.to_put_away) entry.Set("why", "it has yet to be put away");
   if (AwaitsMore(file)) entry.Set("why", "it is followed");
   return entry;
@@ -135,7 +136,9 @@ std::string Remark(const LedgerEntry& file) {
   std::string place = file.to_put_away        ? "yet to be put away"
                       : file.moved_to.empty() ? ""
                                               : "moved to " + file.moved_to;
-  return file.error.empty() || place.empty() ? file.error + place : file.error + "; " + place;
+  const Value& first = file.notes["duplicate_of"];
+  const std::string fate = first.is_null() ? file.error : "a duplicate of " + first.text();
+  return fate.empty() || place.empty() ? fate + place : fate + "; " + place;
 }
 
 void PrintTable(const Overview& overview) {

@@ -1,1 +1,1 @@
-millrace_layer(engine USES state expr)
+millrace_layer(engine USES state expr PACKAGES libcrypto)

@@ -2,7 +2,7 @@
 
 namespace millrace {
 
-Conveyor::Conveyor(size_t parcels, size_t nodes) : parcels_(parcels), turns_(nodes) {
+Conveyor::Conveyor(size_t parcels, size_t nodes) : parcels_(parcels), turns_(nodes + 1) {
   for (Parcel& parcel : parcels_) {
     parcel.waiting.resize(nodes);
     empty_.push_back(&parcel);

@@ -25,7 +25,8 @@ class Conveyor {
   Parcel& Take();
   void Send(const Parcel& parcel);
 
-  // The turnstile before an ordered step, which every parcel must pass.
+  // The turnstile before an ordered step, which every parcel must pass. There is one more, after the last node's, for
+  // what must be done in order before any step.
   void AwaitTurn(NodeId node, const Parcel& parcel);
   void EndTurn(NodeId node);
 

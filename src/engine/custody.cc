@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "engine/file_bytes.h"
+#include "engine/replay.h"
 
 namespace millrace {
 
@@ -37,6 +38,11 @@ void Custody::ReleaseInSource(const std::string& name) {
   } catch (const Error& error) {
     LogWarning("cannot release {}: {}", name, error.Describe());
   }
+}
+
+bool Custody::Has(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  return names_.contains(name);
 }
 
 std::unordered_set<std::string> Custody::Names() {
@@ -88,6 +94,12 @@ void Custody::PutAwayFinished() {
 }
 
 void Custody::PutAway(LedgerEntry& file, bool is_first_try) {
+  if (!NonceOf(file).empty()) {
+    ReplayQueue(run_.flow, run_.options.spool, run_.store->lane() != nullptr).Remove(file);
+    file.whereabouts = Whereabouts::kGone;
+    file.to_put_away = false;
+    return;
+  }
   const Location location = source_.Locate(file.name);
   const bool failed = file.status == FileStatus::kFailed;
   const std::optional<FileStat> now = location.storage->Stat(location.path);

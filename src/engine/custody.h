@@ -19,6 +19,7 @@ class Custody {
   // These are thread-safe. Claim returns why the file cannot be had, if so.
   std::optional<std::string> Claim(const std::string& name);
   void Release(const std::string& name);
+  bool Has(const std::string& name);
   std::unordered_set<std::string> Names();
 
   // Takes a claimed file whose last commit is durable, and which has `to_put_away` set.

@@ -3,6 +3,9 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/checks.h"
+#include "engine/replay.h"
+#include "engine/screening.h"
 
 namespace millrace {
 namespace {
@@ -27,7 +30,7 @@ void Delivery::Deliver(Parcel& parcel, Walker& walker) {
     if (parcel.first) Begin(parcel.file);
     Write(parcel, 0);
     tally_.Count(parcel.block, parcel.lineage, file_->entry.totals);
-    Advance(parcel.block);
+    Advance(parcel);
   }
   if (parcel.counts() && parcel.block.last) {
     Finish(parcel, walker);
@@ -64,13 +67,21 @@ void Delivery::Write(Parcel& parcel, size_t first_shipment) {
     }
     totals.written[name] += batch.selection().size() - packet.refused.size();
   }
-  if (parcel.rejects.empty()) return;
-  tally_.Winnow(parcel.rejects, totals);
+  if (parcel.rejects.empty() && !tally_.has_put_off()) return;
+  const uint64_t results = totals.rejected_results;
+  debts_.Charge(parcel.rejects, *file_);
+  tally_.Winnow(parcel.rejects, parcel.block, parcel.lineage, totals);
+  debts_.Stamp(parcel.rejects, *file_, results);
   graph_.rejects().Write(parcel.rejects);
   parcel.rejects.clear();
 }
 
-void Delivery::Advance(const Block& block) {
+void Delivery::Advance(const Parcel& parcel) {
+  const Block& block = parcel.block;
+  FileChecks::Add(parcel.control, file_->entry);
+  if (file_->replay && !block.records.empty()) {
+    commit_.steps.push_back(SpentLines::Note(file_->replay->job, {parcel.recalled.data(), block.records.size()}));
+  }
   file_->Advance(block, !run_.flow.source.one_pass);
   const std::lock_guard lock(progress_mutex_);
   progress_.offset = block.end.offset;
@@ -79,9 +90,11 @@ void Delivery::Advance(const Block& block) {
 
 void Delivery::Finish(Parcel& parcel, Walker& walker) {
   const Flow& flow = run_.flow;
-  const std::optional<Error>& failure = parcel.block.failure;
+  std::optional<Error>& failure = parcel.block.failure;
   LedgerEntry& entry = file_->entry;
+  const bool is_replay = file_->scope.facts.is_replay;
   tally_.Close(entry.totals);
+  if (flow.checks && !failure && !is_replay) failure = flow.checks->Judge(entry, parcel.block.trailer, flow.read);
   entry.held = {};
   entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;
   entry.finished = WallNow();
@@ -93,6 +106,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   }
   if (failure && flow.whole_files) {
     authority_.Withdraw();  // Before on_failure, whose rows may share the transaction.
+    if (is_replay) commit_.steps.push_back(SpentLines::Withdrawal(entry));
     bool any_stands = false;
     for (const Node& node : flow.nodes) {
       const auto* sink = std::get_if<SinkPlan>(&node.plan);
@@ -103,7 +117,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   }
 
   const size_t written = parcel.shipment_count();
-  const bool has_hook = !pauses && !(failure ? flow.on_failure : flow.on_complete).empty();
+  const bool has_hook = !pauses && !is_replay && !(failure ? flow.on_failure : flow.on_complete).empty();
   const Value totals = has_hook ? HookRecord(*file_) : Value();
   walker.RunHooks(parcel, has_hook ? &totals : nullptr);
   Write(parcel, written);
@@ -112,6 +126,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
     if (const auto& sink = graph_.part(node).sink) sink->EndFile(graph_.EndingOf(parcel, node));
   }
   graph_.rejects().EndFile(failure ? Ending::kFailed : Ending::kCompleted);
+  RememberContent(entry, commit_);
   file_->head = file_->tail = std::string();
   finished_.push_back(std::move(file_));
   const std::lock_guard lock(progress_mutex_);
@@ -119,7 +134,8 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
 }
 
 void Delivery::StartCommit(Parcel& barrier) {
-  Commit commit{.steps = std::move(barrier.step_changes)};
+  Commit commit = std::exchange(commit_, {});
+  std::ranges::move(barrier.step_changes, std::back_inserter(commit.steps));
   if (file_) {
     file_->entry.held = tally_.Save();
     commit.files.push_back(file_->entry);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/committer.h"
+#include "engine/debt_book.h"
 #include "engine/tally.h"
 #include "engine/walker.h"
 
@@ -15,7 +16,7 @@ namespace millrace {
 class Delivery {
  public:
   Delivery(Run& run, Graph& graph, Authority& authority, Committer& committer)
-      : run_(run), graph_(graph), authority_(authority), committer_(committer) {}
+      : run_(run), graph_(graph), authority_(authority), committer_(committer), debts_(run.flow) {}
 
   // `walker` is the calling worker's.
   void Deliver(Parcel& parcel, Walker& walker);
@@ -25,7 +26,7 @@ class Delivery {
  private:
   void Begin(const std::shared_ptr<OpenFile>& file);
   void Write(Parcel& parcel, size_t first_shipment);
-  void Advance(const Block& block);
+  void Advance(const Parcel& parcel);
   void Finish(Parcel& parcel, Walker& walker);
   void StartCommit(Parcel& barrier);
 
@@ -34,9 +35,12 @@ class Delivery {
   Authority& authority_;
   Committer& committer_;
 
+  const DebtBook debts_;
+
   std::shared_ptr<OpenFile> file_;
   Tally tally_;
-  std::vector<std::shared_ptr<OpenFile>> finished_;  // Since the last barrier.
+  std::vector<std::shared_ptr<OpenFile>> finished_;  // These two since the last barrier.
+  Commit commit_;
 
   std::mutex progress_mutex_;
   Progress progress_;

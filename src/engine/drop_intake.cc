@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "engine/intake.h"
+#include "engine/screening.h"
 #include "storage/transfer.h"
 
 namespace millrace {
@@ -14,9 +15,10 @@ namespace {
 
 using State = Sighting::State;
 
-uint64_t Digest(const FileStat& stat) {
-  return Checksum(
-      fmt::format("{} {} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.identity, stat.version));
+uint64_t Digest(const Sighting& file) {
+  const FileStat& stat = file.stat;
+  return Checksum(fmt::format("{} {} {} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.identity,
+                              stat.version, file.marker));
 }
 
 // Whether the file still starts with the bytes that were read from it. The two windows catch a file that merely shares
@@ -29,9 +31,10 @@ bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow) {
 }
 
 // Whether the ledger has dealt with a file just as it is now.
-bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const Flow& flow) {
+bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const std::string& marker, const Flow& flow) {
   if (!last || last->status == FileStatus::kRunning || last->whereabouts == Whereabouts::kGone) return false;
   if (last->status == FileStatus::kSkipped) return last->stat.size == now.size && last->stat.modified == now.modified;
+  if (FailedItsChecksum(*last) && last->marker != marker) return false;
   const bool may_work_now =
       last->status == FileStatus::kFailed && last->totals.delivered == 0 && last->read_signature != flow.read_signature;
   return last->stat == now && !last->to_put_away && !may_work_now;
@@ -182,7 +185,7 @@ void DropIntake::Scan() {
       if (!unfinished_is_ready_) continue;
     }
     if (IsSettled(file)) {
-      settled.emplace(file.name, Digest(file.stat));
+      settled.emplace(file.name, Digest(file));
       continue;
     }
     if (file.state == State::kReady && HasOnlyAnOldMarker(file)) {
@@ -206,14 +209,14 @@ void DropIntake::Scan() {
 
 bool DropIntake::IsSettled(const Sighting& file) {
   const auto known = settled_.find(file.name);
-  return (known != settled_.end() && known->second == Digest(file.stat)) ||
-         Covers(run_.store->Latest(file.name), file.stat, run_.flow);
+  return (known != settled_.end() && known->second == Digest(file)) ||
+         Covers(run_.store->Latest(file.name), file.stat, file.marker, run_.flow);
 }
 
 bool DropIntake::HasOnlyAnOldMarker(const Sighting& file) {
   const std::optional<LedgerEntry> last = file.marker.empty() ? std::nullopt : run_.store->Latest(file.name);
   return last && last->status != FileStatus::kRunning && last->whereabouts == Whereabouts::kInSource &&
-         last->marker == file.marker &&
+         last->marker == file.marker && !FailedItsChecksum(*last) &&
          (last->stat.size != file.stat.size || last->stat.modified != file.stat.modified);
 }
 
@@ -299,8 +302,8 @@ std::optional<Admission> DropIntake::Examine(const Sighting& file, const Locatio
   std::optional<LedgerEntry> last = run_.store->Latest(file.name);
   // A listing can have coarser times than a look at one file.
   const bool as_listed = now && now->size == file.stat.size && now->version == file.stat.version;
-  if (!as_listed || Covers(last, *now, run_.flow)) {
-    if (as_listed) settled_[file.name] = Digest(file.stat);
+  if (!as_listed || Covers(last, *now, file.marker, run_.flow)) {
+    if (as_listed) settled_[file.name] = Digest(file);
     custody_.Release(file.name);
     must_scan_ = true;
     return std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/replay_intake.h"
+
 namespace millrace {
 namespace {
 
@@ -25,14 +27,25 @@ bool WithdrawsByRollingBack(const Node& node) {
 }  // namespace
 
 struct Feed::Reading {
-  Reading(Admission admission, const Flow& flow, BlockLimits limits)
-      : file(std::move(admission.file)),
-        bytes(std::move(admission.bytes)),
-        reader(OptionsFor(file->entry, flow), file->entry.name, *bytes, file->entry.position, limits) {}
+  Reading(Admission admission, const Run& run, BlockLimits limits)
+      : file(std::move(admission.file)), bytes(std::move(admission.bytes)) {
+    if (file->replay) {
+      replay.emplace(run, *file, limits);
+    } else {
+      reader.emplace(OptionsFor(file->entry, run.flow), file->entry.name, *bytes, file->entry.position, limits);
+    }
+  }
+
+  void Next(Parcel& parcel) {
+    if (replay) return replay->Next(parcel);
+    reader->Next(parcel.block);
+    bytes->RequireUnchanged(parcel.block.last);
+  }
 
   const std::shared_ptr<OpenFile> file;
   const std::unique_ptr<FileBytes> bytes;
-  BlockReader reader;
+  std::optional<BlockReader> reader;  // One of these two.
+  std::optional<ReplayReader> replay;
 };
 
 Feed::Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, Committer& committer)
@@ -111,14 +124,13 @@ bool Feed::OpenNextFile(Parcel& parcel) {
     parcel.Break(*admission->failure);
     return false;
   }
-  reading_ = std::make_unique<Reading>(std::move(*admission), run_.flow, limits_);
+  reading_ = std::make_unique<Reading>(std::move(*admission), run_, limits_);
   return true;
 }
 
 void Feed::Read(Parcel& parcel) {
   parcel.file = reading_->file;
-  reading_->reader.Next(parcel.block);
-  reading_->bytes->RequireUnchanged(parcel.block.last);
+  reading_->Next(parcel);
   if (parcel.block.last) reading_.reset();
 }
 

@@ -16,6 +16,8 @@
 
 namespace millrace {
 
+struct FileChecks;
+
 using NodeId = size_t;
 using Links = std::vector<NodeId>;  // Each gets the batch, in this order.
 
@@ -27,6 +29,11 @@ struct Node {
 
   // If there are any, they take a step's bad rows in place of the reject file, as {"error", "step", "record"}.
   Links on_error;
+
+  bool Is(StepKind kind) const {
+    const auto* step = std::get_if<StepPlan>(&plan);
+    return step != nullptr && step->kind == kind;
+  }
 };
 
 // What every dialect translates to, and all that the engine runs.
@@ -46,6 +53,9 @@ struct Flow {
 
   std::function<std::unique_ptr<RejectSink>()> rejects;
   std::vector<Location> reject_folders;
+  bool replays = false;  // Its rejects say what is owed of each record, and it takes them again when asked to.
+
+  std::shared_ptr<const FileChecks> checks;  // What a file is held to as a whole, if anything.
 
   bool whole_files = false;  // `commit: file`.
   Duration commit_every = std::chrono::seconds(1);

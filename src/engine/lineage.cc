@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
-#include "data/json.h"
-
 namespace millrace {
 
-void Lineage::Reset(const Block& block) {
+void Lineage::Reset(const Block& block, std::span<const TracedRecord> recalled) {
   block_ = &block;
+  recalled_ = recalled;
   fates_.assign(block.records.size(), Fate::kFiltered);
   derived_.clear();
   members_.clear();
+  places_.clear();
+  redeemed_.clear();
   guests_.clear();
   loans_.clear();
 }
@@ -20,22 +21,44 @@ Origin Lineage::Add(Derived derived) {
   return static_cast<Origin>(fates_.size() + derived_.size() - 1);
 }
 
+Origin Lineage::Wrap(Origin origin, Derived::Kind kind, size_t note) {
+  members_.push_back(origin);
+  return Add({.kind = kind,
+              .first = static_cast<uint32_t>(members_.size() - 1),
+              .count = 1,
+              .note = static_cast<uint32_t>(note)});
+}
+
+// Even one origin makes a group, since in a replay it may get other company.
 Origin Lineage::Merge(std::span<const Origin> origins) {
   const auto first = static_cast<uint32_t>(members_.size());
   for (const Origin origin : origins) {
     if (origin != kNoOrigin && (members_.size() == first || members_.back() != origin)) members_.push_back(origin);
   }
   const auto count = static_cast<uint32_t>(members_.size() - first);
-  return count == 0 ? kNoOrigin : count == 1 ? members_.back() : Add({first, count});
+  return count == 0 ? kNoOrigin : Add({.kind = Derived::Kind::kGroup, .first = first, .count = count});
+}
+
+Origin Lineage::Detach(Origin origin) {
+  return origin == kNoOrigin ? origin : Wrap(origin, Derived::Kind::kDetached, 0);
+}
+
+Origin Lineage::PartOf(Origin origin, const std::string& step, uint32_t index, uint32_t count) {
+  places_.push_back({&step, index, count});
+  return Wrap(origin, Derived::Kind::kPart, places_.size() - 1);
+}
+
+bool Lineage::IsSingle(Origin origin) const {
+  return origin < fates_.size() ||
+         (origin != kNoOrigin && derived_[origin - fates_.size()].kind == Derived::Kind::kPart);
 }
 
 // A ticket carries its records whole, since any of them may yet be rejected after its block is long gone.
 Value Lineage::Hold(Origin origin) {
   Value ticket = Value::Array();
-  for (const SourceRecord& record : RecordsOf(origin)) {
+  for (const TracedRecord& record : RecordsOf(origin)) {
     loans_.push_back({record.number, +1});
-    ticket.Append(Value::Array(
-        {record.number, record.line, record.offset, record.is_text, record.is_text ? record.raw : Base64(record.raw)}));
+    ticket.Append(record.Save());
   }
   return ticket;
 }
@@ -43,17 +66,16 @@ Value Lineage::Hold(Origin origin) {
 Origin Lineage::Redeem(const Value& ticket) {
   std::vector<Origin> origins;
   for (const Value& saved : ticket.items()) {
-    const std::vector<Value>& field = saved.items();
-    const uint64_t number = field[0].uint64();
-    loans_.push_back({number, -1});
-    if (number > block_->start.records) {
-      origins.push_back(static_cast<Origin>(number - block_->start.records - 1));
-      continue;
+    TracedRecord record = TracedRecord::Load(saved);
+    loans_.push_back({record.number, -1});
+    if (record.number > block_->start.records) {
+      const auto own = static_cast<Origin>(record.number - block_->start.records - 1);
+      origins.push_back(Wrap(own, Derived::Kind::kRedeemed, redeemed_.size()));
+      redeemed_.push_back(std::move(record));
+    } else {
+      origins.push_back(Add({.kind = Derived::Kind::kGuest, .first = static_cast<uint32_t>(guests_.size())}));
+      guests_.push_back({std::move(record)});
     }
-    const bool is_text = field[3].boolean();
-    std::string raw = is_text ? field[4].text() : FromBase64(field[4].text()).value_or("");
-    origins.push_back(Add({static_cast<uint32_t>(guests_.size())}));
-    guests_.push_back({{number, field[1].uint64(), field[2].uint64(), std::move(raw), is_text}});
   }
   return Merge(origins);
 }
@@ -65,37 +87,63 @@ Origin Lineage::FirstLeaf(Origin origin) const {
   return origin;
 }
 
+const TracedRecord* Lineage::Known(Origin leaf) const {
+  if (leaf >= fates_.size()) return &guests_[derived_[leaf - fates_.size()].first].record;
+  return recalled_.empty() ? nullptr : &recalled_[leaf];
+}
+
 uint64_t Lineage::NumberOf(Origin origin) const {
   if (origin == kNoOrigin) return 0;
   const Origin leaf = FirstLeaf(origin);
-  if (leaf < fates_.size()) return block_->start.records + leaf + 1;
-  return guests_[derived_[leaf - fates_.size()].first].record.number;
+  return leaf < fates_.size() ? block_->start.records + leaf + 1 : Known(leaf)->number;
 }
 
-SourceRecord Lineage::Describe(Origin leaf) const {
-  return leaf < fates_.size() ? block_->Describe(leaf) : guests_[derived_[leaf - fates_.size()].first].record;
+uint64_t Lineage::NumberInFile(Origin origin) const {
+  const TracedRecord* known = origin == kNoOrigin ? nullptr : Known(FirstLeaf(origin));
+  return known != nullptr ? known->number_in_file() : NumberOf(origin);
+}
+
+TracedRecord Lineage::Describe(Origin leaf) const {
+  const TracedRecord* known = Known(leaf);
+  return known != nullptr ? *known : TracedRecord{block_->Describe(leaf)};
 }
 
 SourceRecord Lineage::FirstRecordOf(Origin origin) const {
-  return origin == kNoOrigin ? SourceRecord() : Describe(FirstLeaf(origin));
+  return origin == kNoOrigin ? TracedRecord() : Describe(FirstLeaf(origin));
 }
 
-void Lineage::CollectLeaves(Origin origin, std::vector<Origin>& leaves) const {
+void Lineage::CollectLeaves(Origin origin, Value part, bool detached, std::vector<Leaf>& leaves) const {
   if (origin == kNoOrigin) return;
-  if (origin < fates_.size() || derived_[origin - fates_.size()].count == 0) return leaves.push_back(origin);
-  const Derived& group = derived_[origin - fates_.size()];
-  for (const Origin member : std::span(members_).subspan(group.first, group.count)) CollectLeaves(member, leaves);
+  const auto add = [&](Origin leaf, const TracedRecord* known) {
+    if (known == nullptr) return leaves.push_back({leaf, Intersect({}, part), detached});
+    leaves.push_back({leaf, Intersect(known->parts, part), detached || known->detached});
+  };
+  const Derived* derived = origin < fates_.size() ? nullptr : &derived_[origin - fates_.size()];
+  if (derived == nullptr || derived->kind == Derived::Kind::kGuest) return add(origin, Known(origin));
+  if (derived->kind == Derived::Kind::kRedeemed) return add(members_[derived->first], &redeemed_[derived->note]);
+  if (derived->kind == Derived::Kind::kPart) {
+    const Place& place = places_[derived->note];
+    part.Set(*place.step, Value::Array({place.index, place.count}));
+  }
+  for (const Origin member : std::span(members_).subspan(derived->first, derived->count)) {
+    CollectLeaves(member, part, detached || derived->kind == Derived::Kind::kDetached, leaves);
+  }
 }
 
-std::vector<SourceRecord> Lineage::RecordsOf(Origin origin) const {
-  std::vector<Origin> leaves;
-  CollectLeaves(origin, leaves);
-  const auto number = [this](Origin leaf) { return NumberOf(leaf); };
-  std::ranges::sort(leaves, {}, number);
-  leaves.erase(std::ranges::unique(leaves, {}, number).begin(), leaves.end());
-  std::vector<SourceRecord> records;
-  records.reserve(leaves.size());
-  for (const Origin leaf : leaves) records.push_back(Describe(leaf));
+std::vector<TracedRecord> Lineage::RecordsOf(Origin origin) const {
+  std::vector<Leaf> leaves;
+  CollectLeaves(origin, {}, false, leaves);
+  std::ranges::stable_sort(leaves, {}, [this](const Leaf& leaf) { return NumberOf(leaf.origin); });
+  std::vector<TracedRecord> records;
+  for (Leaf& leaf : leaves) {
+    if (records.empty() || records.back().number != NumberOf(leaf.origin)) {
+      records.push_back(Describe(leaf.origin));
+      records.back().parts = std::move(leaf.parts);
+    } else {
+      Unite(records.back().parts, std::move(leaf.parts));
+    }
+    records.back().detached = records.back().detached || leaf.detached;
+  }
   return records;
 }
 

@@ -1,8 +1,11 @@
 #include "engine/parcel.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/checksum.h"
+#include "data/json.h"
 #include "storage/transfer.h"
 
 namespace millrace {
@@ -18,7 +21,7 @@ bool OpenFile::ReadEnds() {
 
 void OpenFile::Advance(const Block& block, bool sums_all) {
   entry.position = block.end;
-  if (block.end.offset == block.start.offset) return;
+  if (block.end.offset == block.start.offset || replay) return;
   constexpr size_t kWindow = Fingerprint::kWindow;
   const std::string_view bytes = block.source();
   if (sums_all) entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
@@ -46,11 +49,57 @@ void Parcel::Refuse(const Batch& batch, Row row, Reject reject) {
   const Origin origin = batch.origin(row);
   lineage.Mark(origin, reject.stage == Reject::Stage::kParse ? Fate::kRejectedAtParse : Fate::kRejected);
   reject.records = lineage.RecordsOf(origin);
-  if (reject.records.empty()) {
+  if (reject.records.empty() || std::ranges::any_of(reject.records, &TracedRecord::detached)) {
     const Cell record = batch.Record(row);
-    reject.records.push_back({.raw = std::string(record.text()), .is_text = record.kind != Kind::kBytes});
+    Buffer json;
+    AppendJson(record, json);
+    reject.row = json.view();
+    if (reject.records.empty()) {
+      reject.records.push_back({{.raw = std::string(record.text()), .is_text = record.kind != Kind::kBytes}});
+    }
   }
   rejects.push_back(std::move(reject));
+}
+
+void Parcel::Split(Batch& batch, const std::string& step) {
+  Origin* origins = arena.AllocateArray<Origin>(batch.rows());
+  std::vector<char> is_owed(file->replay ? batch.rows() : 0, 1);
+  for (Row begin = 0, end = 0; begin < batch.rows(); begin = end) {
+    const Origin whole = batch.origin(begin);
+    while (end < batch.rows() && batch.origin(end) == whole) ++end;
+    const Row count = end - begin;
+    if (file->replay) DropDelivered(batch, begin, step, std::span(is_owed).subspan(begin, count));
+    if (count > 1 && lineage.IsSingle(whole)) {
+      for (Row row = begin; row < end; ++row) origins[row] = lineage.PartOf(whole, step, row - begin, count);
+    } else {
+      std::fill_n(origins + begin, count, count > 1 ? lineage.Detach(whole) : whole);
+    }
+  }
+  batch.set_origins(origins);
+  if (file->replay) std::erase_if(batch.selection(), [&](Row row) { return is_owed[row] == 0; });
+}
+
+// `is_owed` is for the rows from `begin` on, which were all made from one.
+void Parcel::DropDelivered(const Batch& batch, Row begin, const std::string& step, std::span<char> is_owed) {
+  const Origin whole = batch.origin(begin);
+  for (const TracedRecord& record : lineage.RecordsOf(whole)) {
+    const auto names_step = [&](const Value& part) { return !part[step].is_null(); };
+    if (record.parts.empty() || !std::ranges::all_of(record.parts, names_step)) continue;
+    std::ranges::fill(is_owed, 0);
+    for (const Value& part : record.parts) {
+      const std::vector<Value>& place = part[step].items();
+      if (lineage.IsSingle(whole) && place[1].uint64() == is_owed.size()) {
+        is_owed[place[0].uint64()] = 1;
+        continue;
+      }
+      std::ranges::fill(is_owed, 0);
+      return Refuse(batch, begin,
+                    {Reject::Stage::kStep, step,
+                     fmt::format("it had {} items, of which some were delivered, and now it has {}; try: mend them "
+                                 "in place, or remove \"parts\" from this line to send all that it has now",
+                                 place[1].uint64(), is_owed.size())});
+    }
+  }
 }
 
 void Parcel::Break(const Error& error) {
@@ -72,12 +121,14 @@ void Parcel::DropResults() {
   shipments_used_ = 0;
   for (std::vector<Batch*>& batches : waiting) batches.clear();
   rejects.clear();
+  control = {};
 }
 
 void Parcel::Clear() {
   DropResults();
   file.reset();
-  first = barrier = closing = false;
+  first = barrier = closing = keeps_turns = false;
+  recalled.clear();
   block.Clear();
   arena.Reset();
   batches_used_ = 0;

@@ -14,6 +14,8 @@
 
 namespace millrace {
 
+struct Replay;
+
 // An input file between its first parcel and its last.
 struct OpenFile {
   FileScope scope;
@@ -25,6 +27,9 @@ struct OpenFile {
   std::optional<LedgerEntry> predecessor;  // The last file of this name.
   bool superseded = false;                 // It was replaced or forgotten, and is opened only to be closed.
   uint64_t rejected_before = 0;            // In the earlier stretches of a followed file.
+
+  std::shared_ptr<const Replay> replay;  // If it is one.
+  uint64_t unreadable = 0;               // Records so far that did not parse, counted in turn ahead of the steps.
 
   // The parcel in which a worker found the file broken. Those after it were read for nothing.
   std::atomic<uint64_t> broken_in = UINT64_MAX;
@@ -51,7 +56,11 @@ class Parcel {
   bool barrier = false;            // A commit follows it.
   bool closing = false;            // The run ends with it.
 
+  bool keeps_turns = false;  // Until delivery has judged its file. See Walker::RunHooks.
+
   Block block;
+  std::vector<TracedRecord> recalled;  // In a replay: the records of the block, as their rejects had them.
+  Value control;                       // What they add to the file's control total.
   Arena arena;
   Lineage lineage;
   std::vector<std::vector<Batch*>> waiting;  // For each ordered step.
@@ -69,6 +78,9 @@ class Parcel {
   // Rejects the records behind a row.
   void Refuse(const Batch& batch, Row row, Reject reject);
 
+  // As in Outlet. The step's name must outlive the parcel.
+  void Split(Batch& batch, const std::string& step);
+
   // Fails the file here, as if it ended before this block.
   void Break(const Error& error);
 
@@ -76,6 +88,7 @@ class Parcel {
 
  private:
   void DropResults();
+  void DropDelivered(const Batch& batch, Row begin, const std::string& step, std::span<char> is_owed);
 
   std::deque<Batch> batches_;
   size_t batches_used_ = 0;

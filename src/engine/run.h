@@ -26,6 +26,8 @@ struct RunOptions {
   Location spool;                                             // A local folder, which need not exist yet.
   RetryPolicy restart;                                        // Its waits; a flow that is not run once never gives up.
   std::function<void(const Progress& progress)> on_progress;  // A few times a second, on the calling thread.
+
+  bool only_replays = false;  // With `once`: no file of the source is begun.
 };
 
 struct Outcome {

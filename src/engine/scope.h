@@ -13,6 +13,8 @@ struct FileScope {
   int64_t id = 0;  // In the ledger.
   FileFacts facts;
   bool resumed = false;  // It was opened by an earlier run, whose commits cover its start.
+
+  std::string reject_file;  // For a replay: where its rejects are appended, below the reject folder.
 };
 
 enum class Ending {

@@ -5,15 +5,28 @@
 #include <mutex>
 #include <thread>
 
+#include "engine/checks.h"
 #include "engine/committer.h"
 #include "engine/conveyor.h"
 #include "engine/delivery.h"
 #include "engine/feed.h"
 #include "engine/graph.h"
+#include "engine/replay_intake.h"
+#include "engine/screening.h"
 #include "engine/walker.h"
 
 namespace millrace {
 namespace {
+
+std::unique_ptr<Intake> MakeIntake(Run& run, Source& source, Custody& custody, Authority& authority) {
+  const Flow& flow = run.flow;
+  auto intake = (flow.source.follow ? MakeFollowingIntake : MakeDropIntake)(run, source, custody, authority);
+  if (flow.checks && (!flow.checks->sidecar.empty() || flow.checks->skips_duplicates)) {
+    intake = AddScreening(std::move(intake), run, source, custody, authority);
+  }
+  if (flow.replays) intake = AddReplays(std::move(intake), run, source, custody, authority);
+  return intake;
+}
 
 class Session {
  public:
@@ -29,10 +42,11 @@ class Session {
         custody_(run, *source_, authority_),
         committer_(run, graph_, authority_, conveyor_, custody_),
         delivery_(run, graph_, authority_, committer_),
-        intake_((run.flow.source.follow ? MakeFollowingIntake : MakeDropIntake)(run, *source_, custody_, authority_)),
+        intake_(MakeIntake(run, *source_, custody_, authority_)),
         feed_(run, pacing_, *intake_, conveyor_, committer_) {}
 
   void Go() {
+    run_.store->ReuseFileIds();
     committer_.Recover();
     if (Lane* lane = run_.store->lane()) lane->ReleaseAll();  // Only now does the ledger show all that was begun.
     if (run_.host != nullptr) run_.host->rescan = true;

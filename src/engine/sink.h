@@ -10,6 +10,7 @@
 #include "base/stop.h"
 #include "data/batch.h"
 #include "data/value.h"
+#include "engine/debt.h"
 #include "engine/scope.h"
 #include "engine/step.h"
 #include "format/block.h"
@@ -121,7 +122,8 @@ struct Reject {
   std::string node;  // The step or the sink.
   std::string reason;
   std::string item;                   // See Refusals::Reject.
-  std::vector<SourceRecord> records;  // A row made from no record has one, numbered 0, that holds the row.
+  std::vector<TracedRecord> records;  // A row made from no record has one, numbered 0, that holds the row.
+  std::string row;                    // As JSON, if it is detached or made from no record.
 };
 
 // Where rejects are kept. They stand even if their file is withdrawn.

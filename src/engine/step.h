@@ -45,6 +45,13 @@ class Outlet : public Refusals {
   // The origin of a row that is made from several.
   virtual Origin Merge(std::span<const Origin> origins) = 0;
 
+  // For a step that makes several rows of one. It gives them their parent's origin, side by side, and calls this
+  // before it rejects or emits any. In a replay, rows that were delivered the first time leave the selection.
+  virtual void Split(Batch& batch) = 0;
+
+  // The origin of a row that its records would not make again without making others too. A replay starts from the row.
+  virtual Origin Detach(Origin origin) = 0;
+
   // Counts the records behind a row as delivered, although the row goes no further: an aggregate took it in.
   virtual void Absorb(Origin origin) = 0;
 
@@ -91,6 +98,9 @@ class Step {
   // The file has no more records. The step may emit, and then forgets what it knew of the file.
   virtual void Finish(Ending /*ending*/, Outlet& /*out*/) {}
 
+  // For StepKind::kDropsRepeats. The file that has just finished as completed is withdrawn after all.
+  virtual void TakeBack() {}
+
   // A commit: write what has changed since the last call. Entries of Lifetime::kFile belong to the file now open.
   virtual void Save(StepState& /*state*/) {}
 };
@@ -113,6 +123,14 @@ struct Pacing {
   std::optional<Duration> commit_every;
 };
 
+// What a replay must know of a step.
+enum class StepKind {
+  kPlain,
+  kSplits,        // It calls Outlet::Split or Outlet::Detach.
+  kDropsRepeats,  // It passes a row on as it is, but only the first time.
+  kSumsUp,        // The rows that it makes are from no record in particular.
+};
+
 struct StepPlan {
   // Called once for each worker, or once in all if the step is ordered. A step is never called by two threads at once.
   std::function<std::unique_ptr<Step>()> make;
@@ -122,6 +140,7 @@ struct StepPlan {
 
   Pacing pacing;
   std::optional<Error> unless_alone;  // Why a cluster cannot run it, and what it can run instead.
+  StepKind kind = StepKind::kPlain;
 };
 
 }  // namespace millrace

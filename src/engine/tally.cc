@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <unordered_set>
+#include <unordered_map>
+
+#include "base/log.h"
 
 namespace millrace {
 namespace {
@@ -12,48 +14,97 @@ void Add(Fate fate, uint64_t count, Totals& totals) {
   if (fate == Fate::kRejectedAtParse) totals.rejected_at_parse += count;
 }
 
+Value SaveReject(const Reject& reject) {
+  Value debts = Value::Array();
+  for (const Debt& debt : reject.records[0].debts) debts.Append(debt.Save());
+  return Value::Object({{"stage", static_cast<int>(reject.stage)},
+                        {"node", reject.node},
+                        {"reason", AsUtf8(MaskSecrets(reject.reason))},
+                        {"record", reject.records[0].Save()},
+                        {"debts", std::move(debts)}});
+}
+
+Reject LoadReject(const Value& saved) {
+  Reject reject{.stage = static_cast<Reject::Stage>(saved["stage"].int64()),
+                .node = saved["node"].text(),
+                .reason = saved["reason"].text(),
+                .records = {TracedRecord::Load(saved["record"])}};
+  for (const Value& debt : saved["debts"].items()) reject.records[0].debts.push_back(Debt::Load(debt));
+  return reject;
+}
+
 }  // namespace
 
 void Tally::Restore(const Value& saved) {
   held_.clear();
+  put_off_.clear();
   for (const Value& entry : saved.items()) {
     const std::vector<Value>& field = entry.items();
     held_[field[0].uint64()] = {static_cast<int>(field[1].int64()), static_cast<Fate>(field[2].int64())};
+    if (field.size() > 3) put_off_[field[0].uint64()] = LoadReject(field[3]);
   }
 }
 
 Value Tally::Save() const {
   Value saved;
   for (const auto& [number, held] : held_) {
-    saved.Append(Value::Array({number, held.tickets, static_cast<int>(held.fate)}));
+    Value entry = Value::Array({number, held.tickets, static_cast<int>(held.fate)});
+    if (const auto reject = put_off_.find(number); reject != put_off_.end()) entry.Append(SaveReject(reject->second));
+    saved.Append(std::move(entry));
   }
   return saved;
 }
 
-void Tally::Winnow(std::vector<Reject>& rejects, Totals& totals) const {
+void Tally::Winnow(std::vector<Reject>& rejects, const Block& block, const Lineage& lineage, Totals& totals) {
+  std::vector<Reject> all;
+  for (auto& [number, reject] : std::exchange(put_off_, {})) all.push_back(std::move(reject));
+  std::ranges::move(rejects, std::back_inserter(all));
   // Rows made from no record are numbered 0, and come after the records that they sum up.
-  std::ranges::stable_sort(rejects, {}, [](const Reject& reject) { return reject.records[0].number - 1; });
-  std::unordered_set<uint64_t> seen;
-  std::vector<Reject> kept;
-  for (Reject& reject : rejects) {
+  std::ranges::stable_sort(all, {}, [](const Reject& reject) { return reject.records[0].number - 1; });
+
+  rejects.clear();
+  std::unordered_map<uint64_t, std::pair<size_t, size_t>> places;  // Of each record, in `rejects`.
+  for (Reject& reject : all) {
     const uint64_t first = reject.records[0].number;
     totals.rejected_results += first == 0 ? 1 : 0;
-    std::erase_if(reject.records, [&](const SourceRecord& record) {
-      const auto held = held_.find(record.number);
-      return record.number != 0 &&
-             ((held != held_.end() && held->second.fate >= Fate::kRejected) || !seen.insert(record.number).second);
-    });
+    for (TracedRecord& record : std::exchange(reject.records, {})) {
+      const auto [place, is_new] = places.try_emplace(record.number, rejects.size(), reject.records.size());
+      if (is_new || record.number == 0) {
+        reject.records.push_back(std::move(record));
+        continue;
+      }
+      std::vector<Debt>& debts = rejects[place->second.first].records[place->second.second].debts;
+      for (Debt& debt : record.debts) AddDebt(debts, std::move(debt));
+    }
     if (!reject.records.empty()) {
-      kept.push_back(std::move(reject));
-    } else if (!kept.empty() && kept.back().records[0].number == first) {
+      rejects.push_back(std::move(reject));
+    } else if (rejects.back().records[0].number == first) {
       constexpr size_t kLongReason = 1000;
-      std::string& reason = kept.back().reason;
+      std::string& reason = rejects.back().reason;
       if (reason.size() < kLongReason && reason.find(reject.reason) == std::string::npos) {
         reason += "; also " + reject.reason;
       }
     }
   }
-  rejects = std::move(kept);
+  if (!block.last && !(held_.empty() && lineage.loans().empty())) PutOffHeld(rejects, lineage);
+}
+
+void Tally::PutOffHeld(std::vector<Reject>& rejects, const Lineage& lineage) {
+  std::unordered_map<uint64_t, int> tickets;
+  for (const auto& [number, held] : held_) tickets[number] = held.tickets;
+  for (const Lineage::Loan& loan : lineage.loans()) tickets[loan.number] += loan.change;
+  for (Reject& reject : rejects) {
+    for (TracedRecord& record : std::exchange(reject.records, {})) {
+      const auto held = tickets.find(record.number);
+      if (held == tickets.end() || held->second <= 0) {
+        reject.records.push_back(std::move(record));
+        continue;
+      }
+      Reject& later = put_off_[record.number] = {reject.stage, reject.node, reject.reason, reject.item};
+      later.records.push_back(std::move(record));
+    }
+  }
+  std::erase_if(rejects, [](const Reject& reject) { return reject.records.empty(); });
 }
 
 void Tally::Count(const Block& block, const Lineage& lineage, Totals& totals) {

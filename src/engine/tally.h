@@ -17,8 +17,10 @@ class Tally {
   void Restore(const Value& saved);
   Value Save() const;
 
-  // Puts a parcel's rejects in file order, and leaves each record in only the first that names it.
-  void Winnow(std::vector<Reject>& rejects, Totals& totals) const;
+  // Puts a parcel's rejects in file order, and leaves each record, with all of its debts, in only the first that names
+  // it. The reject of a record that a step still holds may yet gain debts, so it is put off until the step lets go.
+  void Winnow(std::vector<Reject>& rejects, const Block& block, const Lineage& lineage, Totals& totals);
+  bool has_put_off() const { return !put_off_.empty(); }
 
   void Count(const Block& block, const Lineage& lineage, Totals& totals);
 
@@ -31,7 +33,10 @@ class Tally {
     Fate fate = Fate::kFiltered;
   };
 
-  std::map<uint64_t, Held> held_;  // By the record's number.
+  void PutOffHeld(std::vector<Reject>& rejects, const Lineage& lineage);
+
+  std::map<uint64_t, Held> held_;  // Both by the record's number.
+  std::map<uint64_t, Reject> put_off_;
 };
 
 }  // namespace millrace

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/checks.h"
+#include "engine/replay.h"
 
 namespace millrace {
 namespace {
@@ -12,6 +14,18 @@ void NoteIfBroken(const Parcel& parcel) {
   std::atomic<uint64_t>& earliest = parcel.file->broken_in;
   for (uint64_t seen = earliest; parcel.sequence < seen && !earliest.compare_exchange_weak(seen, parcel.sequence);) {
   }
+}
+
+template <typename Work>
+void UnlessBroken(Parcel& parcel, Work work) {
+  if (!parcel.counts()) return;
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kBadFile) throw;
+    parcel.Break(error);
+  }
+  NoteIfBroken(parcel);
 }
 
 }  // namespace
@@ -24,6 +38,7 @@ class Walker::NodeOutlet final : public Outlet {
 
   const FileFacts& file() const override { return parcel_.file->scope.facts; }
   uint64_t RecordNumber(Origin origin) const override { return parcel_.lineage.NumberOf(origin); }
+  uint64_t NumberInFile(Origin origin) const override { return parcel_.lineage.NumberInFile(origin); }
   uint64_t RecordsBeforeBlock() const override { return parcel_.block.start.records; }
 
   void Reject(const Batch& batch, Row row, std::string reason, std::string item) override {
@@ -50,6 +65,8 @@ class Walker::NodeOutlet final : public Outlet {
     return parcel_.arena.Copy(parcel_.lineage.FirstRecordOf(origin).raw);
   }
   Origin Merge(std::span<const Origin> origins) override { return parcel_.lineage.Merge(origins); }
+  void Split(Batch& batch) override { parcel_.Split(batch, node_.name); }
+  Origin Detach(Origin origin) override { return parcel_.lineage.Detach(origin); }
   void Absorb(Origin origin) override { parcel_.lineage.Mark(origin, Fate::kDelivered); }
   Value Hold(Origin origin) override { return parcel_.lineage.Hold(origin); }
   Origin Redeem(const Value& ticket) override { return parcel_.lineage.Redeem(ticket); }
@@ -95,28 +112,27 @@ Walker::Walker(Graph& graph, Conveyor& conveyor)
     : graph_(graph), conveyor_(conveyor), steps_(graph.flow().nodes.size()), encoders_(steps_.size()) {}
 
 void Walker::Process(Parcel& parcel) {
-  if (parcel.counts()) {
-    try {
-      Parse(parcel);
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kBadFile) throw;
-      parcel.Break(error);
-    }
-    NoteIfBroken(parcel);
-  }
+  const Flow& flow = graph_.flow();
+  Batch* batch = nullptr;
+  UnlessBroken(parcel, [&] { batch = Parse(parcel); });
+  if (flow.checks && flow.checks->most_rejects) LimitRejects(parcel, batch);
+  UnlessBroken(parcel, [&] { Start(parcel, batch); });
+  parcel.keeps_turns = flow.checks && flow.whole_files && parcel.counts() && parcel.block.last && !parcel.block.failure;
+
   // A node comes after the one that links to it, so each has all of its input by its turn.
   for (NodeId node = 0; node < steps_.size(); ++node) {
     if (!graph_.part(node).step || graph_.part(node).in_hook) continue;
     std::vector<Emission> emitted;
     conveyor_.AwaitTurn(node, parcel);
     TakeTurn(parcel, node, emitted);
-    conveyor_.EndTurn(node);
-    for (const auto& [links, batch] : emitted) Push(parcel, *links, *batch);
+    if (!parcel.keeps_turns || !flow.nodes[node].Is(StepKind::kDropsRepeats)) conveyor_.EndTurn(node);
+    for (const auto& [links, made] : emitted) Push(parcel, *links, *made);
   }
 }
 
 void Walker::RunHooks(Parcel& parcel, const Value* totals) {
   const Flow& flow = graph_.flow();
+  if (parcel.keeps_turns) EndKeptTurns(parcel);
   if (totals != nullptr) {
     Batch& batch = parcel.NewBatch();
     batch.Reset(parcel.arena, Batch::Shape::kObject, 1);
@@ -134,14 +150,52 @@ void Walker::RunHooks(Parcel& parcel, const Value* totals) {
   }
 }
 
-void Walker::Parse(Parcel& parcel) {
-  Batch& batch = parcel.NewBatch();
-  const bool has_records = !parcel.block.records.empty();
+void Walker::EndKeptTurns(Parcel& parcel) {
+  for (NodeId node = 0; node < steps_.size(); ++node) {
+    if (!graph_.flow().nodes[node].Is(StepKind::kDropsRepeats) || graph_.part(node).in_hook) continue;
+    if (parcel.block.failure) {
+      graph_.part(node).step->TakeBack();
+      if (parcel.barrier) graph_.Save(node, parcel.step_changes);
+    }
+    conveyor_.EndTurn(node);
+  }
+}
+
+Batch* Walker::Parse(Parcel& parcel) {
   bad_rows_.clear();
-  if (has_records) parser_.Parse(parcel.block, parcel.arena, batch, bad_rows_);
-  parcel.lineage.Reset(parcel.block);
-  for (RowError& bad : bad_rows_) parcel.Refuse(batch, bad.row, {.reason = std::move(bad.reason)});
-  if (has_records) Push(parcel, graph_.flow().entry, batch);
+  if (parcel.block.records.empty()) return nullptr;
+  Batch& batch = parcel.NewBatch();
+  parser_.Parse(parcel.block, parcel.arena, batch, bad_rows_);
+  return &batch;
+}
+
+// Records that do not parse are counted in file order, ahead of the steps, so a file fails at the same record whatever
+// the blocks. Other rejects are known too late for that, and count at the end of the file.
+void Walker::LimitRejects(Parcel& parcel, Batch* batch) {
+  const NodeId turnstile = steps_.size();
+  const FileChecks& checks = *graph_.flow().checks;
+  conveyor_.AwaitTurn(turnstile, parcel);
+  if (parcel.counts() && !parcel.file->replay) {
+    uint64_t& count = parcel.file->unreadable;
+    if (parcel.first) count = parcel.file->entry.totals.rejected_at_parse;
+    const uint64_t room = *checks.most_rejects - std::min(count, *checks.most_rejects);
+    count += bad_rows_.size();
+    if (batch != nullptr && bad_rows_.size() > room) {
+      FailAtRecord(bad_rows_[room].row, checks.TooManyRejects(bad_rows_[room].reason), parcel.block, *batch, bad_rows_);
+      NoteIfBroken(parcel);
+    }
+  }
+  conveyor_.EndTurn(turnstile);
+}
+
+void Walker::Start(Parcel& parcel, Batch* batch) {
+  const Flow& flow = graph_.flow();
+  const Replay* replay = parcel.file->replay.get();
+  parcel.lineage.Reset(parcel.block, parcel.recalled);
+  if (batch == nullptr) return;
+  for (RowError& bad : bad_rows_) parcel.Refuse(*batch, bad.row, {.reason = std::move(bad.reason)});
+  if (flow.checks && replay == nullptr) parcel.control = flow.checks->Sum(*batch, ParcelContext(parcel));
+  Push(parcel, replay != nullptr ? replay->passage.entry : flow.entry, *batch);
 }
 
 void Walker::Push(Parcel& parcel, const Links& links, Batch& batch) {
@@ -150,6 +204,11 @@ void Walker::Push(Parcel& parcel, const Links& links, Batch& batch) {
 }
 
 void Walker::Enter(Parcel& parcel, NodeId node, Batch& batch) {
+  if (const Replay* replay = parcel.file->replay.get()) {
+    const Passage::Way way = replay->passage.ways[node];
+    if (way == Passage::Way::kAround) Push(parcel, graph_.flow().nodes[node].branches[0], batch);
+    if (way != Passage::Way::kThrough) return;
+  }
   const Graph::Part& part = graph_.part(node);
   if (part.step) return parcel.waiting[node].push_back(&batch);
   if (part.sink) {

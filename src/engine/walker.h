@@ -21,6 +21,9 @@ class Walker {
   void Process(Parcel& parcel);
 
   // For delivery, which is in order already. `totals` is set at the end of a file.
+  //
+  // Delivery may yet fail a file that the steps saw complete. So a step that would have to take it back is kept from
+  // the next file until this call.
   void RunHooks(Parcel& parcel, const Value* totals);
 
  private:
@@ -31,7 +34,10 @@ class Walker {
     Batch* batch;
   };
 
-  void Parse(Parcel& parcel);
+  Batch* Parse(Parcel& parcel);  // Null if there are no records.
+  void LimitRejects(Parcel& parcel, Batch* batch);
+  void Start(Parcel& parcel, Batch* batch);
+  void EndKeptTurns(Parcel& parcel);
   void Push(Parcel& parcel, const Links& links, Batch& batch);
   void Enter(Parcel& parcel, NodeId node, Batch& batch);
   void TakeTurn(Parcel& parcel, NodeId node, std::vector<Emission>& emitted);
@@ -51,6 +57,7 @@ class ParcelContext final : public RecordContext {
 
   const FileFacts& file() const override { return parcel_.file->scope.facts; }
   uint64_t RecordNumber(Origin origin) const override { return parcel_.lineage.NumberOf(origin); }
+  uint64_t NumberInFile(Origin origin) const override { return parcel_.lineage.NumberInFile(origin); }
   uint64_t RecordsBeforeBlock() const override { return parcel_.block.start.records; }
 
  private:

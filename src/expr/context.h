@@ -16,6 +16,8 @@ struct FileFacts {
   WallTime modified;
   WallTime started;  // When millrace first opened it.
   std::string key;   // Tells this delivery of the file from every other, in any flow.
+
+  bool is_replay = false;  // These are only some of its records, which were rejected before.
 };
 
 // What an expression can know besides the fields of a batch.
@@ -25,6 +27,9 @@ class RecordContext {
 
   // The number, from 1, of the input record that a row came from; of the first, if from several; 0 if from none.
   virtual uint64_t RecordNumber(Origin origin) const = 0;
+
+  // The same for users. In a replay it differs: it is the number that the record had in its own file.
+  virtual uint64_t NumberInFile(Origin origin) const { return RecordNumber(origin); }
 
   // How many input records precede the block in hand. A row from one of those was held back by a step.
   virtual uint64_t RecordsBeforeBlock() const { return 0; }

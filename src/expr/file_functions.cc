@@ -27,7 +27,7 @@ class RecordNumber final : public Node {
 
   Column Evaluate(Evaluation& run, Rows rows) const override {
     return ForEach(run, rows, [&](Row row) {
-      const auto number = static_cast<int64_t>(run.context().RecordNumber(run.batch().origin(row)));
+      const auto number = static_cast<int64_t>(run.context().NumberInFile(run.batch().origin(row)));
       return number == 0 ? Cell::Null() : NumberCell(Decimal(number), run.arena());
     });
   }

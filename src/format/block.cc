@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "data/json.h"
 #include "format/read_options.h"
 #include "format/scan.h"
@@ -40,7 +42,9 @@ SourceRecord Block::Describe(uint32_t record) const {
   if (!is_text) {
     raw = source().substr(mark.offset - start.offset, Advance(mark, span.begin, span.end).offset - mark.offset);
   }
-  return {start.records + record + 1, mark.line, mark.offset, std::string(raw), is_text};
+  const auto flaw = std::ranges::lower_bound(flaws, record, {}, &Flaw::record);
+  const bool is_whole = flaw == flaws.end() || flaw->record != record || flaw->is_whole;
+  return {start.records + record + 1, mark.line, mark.offset, std::string(raw), is_text, is_whole};
 }
 
 Position Block::PositionOf(size_t at) const {

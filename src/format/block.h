@@ -30,8 +30,9 @@ struct SourceRecord {
   uint64_t number = 0;  // From 1.
   uint64_t line = 0;
   uint64_t offset = 0;
-  std::string raw;      // Without its line end. Only the start of a record that is over the size limit.
-  bool is_text = true;  // Whether `raw` is UTF-8 text. If not, it is the source's own bytes.
+  std::string raw;       // Without its line end. Only the start of a record that is over the size limit.
+  bool is_text = true;   // Whether `raw` is UTF-8 text. If not, it is the source's own bytes.
+  bool is_whole = true;  // If not, `raw` is only a piece of it.
 };
 
 struct Block;
@@ -56,6 +57,7 @@ struct Block {
   struct Flaw {
     uint32_t record;
     std::string reason;
+    bool is_whole = true;
   };
 
   struct File {

@@ -135,4 +135,8 @@ void BlockParser::Parse(Block& block, Arena& arena, Batch& batch, std::vector<Ro
   impl_->Parse(block, arena, batch, bad);
 }
 
+void FailAtRecord(Row record, const Error& cause, Block& block, Batch& batch, std::vector<RowError>& bad) {
+  CutShort(SplitError(block.records[record].begin, cause.what(), cause.hint()), block, batch, bad);
+}
+
 }  // namespace millrace

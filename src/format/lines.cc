@@ -109,6 +109,7 @@ std::optional<size_t> LineGuard::Take(Block& block, size_t& from, bool at_end) {
   if (state_ != State::kSkipping && line.size() > max_record_) {
     block.Reject(from, from + ExcerptSize(line, max_record_),
                  fmt::format("the line is longer than {}; raise max_record to read it", FormatSize(max_record_)));
+    block.flaws.back().is_whole = false;
     state_ = State::kSkipping;
   }
   if (state_ == State::kSkipping) {
@@ -122,6 +123,7 @@ std::optional<size_t> LineGuard::Take(Block& block, size_t& from, bool at_end) {
     block.Reject(from, end,
                  "this continues a last line that had no line end and has been read already; "
                  "raise stable_for if the file is written with pauses");
+    block.flaws.back().is_whole = false;
   }
   from = Leave(text, end);
   return std::nullopt;

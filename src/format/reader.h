@@ -66,4 +66,7 @@ class BlockParser {
   std::unique_ptr<Impl> impl_;
 };
 
+// Fails the file at a record of a block that has been parsed, which then ends before that record.
+void FailAtRecord(Row record, const Error& cause, Block& block, Batch& batch, std::vector<RowError>& bad);
+
 }  // namespace millrace

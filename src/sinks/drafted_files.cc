@@ -79,7 +79,8 @@ class WholeFiles final : public EncodingSink {
       return;
     }
     const bool per_input = options_.mode == Mode::kPerInput;
-    if (per_input && !outbox_.open() && options_.create_empty && ending == Ending::kCompleted) Open("");
+    const bool is_whole = ending == Ending::kCompleted && !file_.is_replay;
+    if (per_input && !outbox_.open() && options_.create_empty && is_whole) Open("");
     if (per_input && outbox_.open() && outbox_.open()->length == 0) outbox_.Write(EmptyFile());
     outbox_.Keep();
     if (per_input) Close("");

@@ -23,13 +23,16 @@ void EncodeNative(const FileFacts& file, const Reject& reject, Buffer& out) {
     out.Append(key);
     AppendJsonString(value, out);
   };
-  for (const SourceRecord& record : reject.records) {
+  for (const TracedRecord& record : reject.records) {
     text(R"({"file":)", name);
-    out.Append(fmt::format(R"(,"record":{},"line":{},"offset":{})", record.number, record.line, record.offset));
+    out.Append(
+        fmt::format(R"(,"record":{},"line":{},"offset":{})", record.number_in_file(), record.line, record.offset));
     text(R"(,"stage":)", kStages[static_cast<size_t>(reject.stage)]);
     if (!reject.node.empty()) text(R"(,"at":)", reject.node);
     text(R"(,"reason":)", reason);
     text(record.is_text ? R"(,"raw":)" : R"(,"raw_base64":)", record.is_text ? record.raw : Base64(record.raw));
+    out.Append(fmt::format(R"(,"version":{})", kRejectFormat));
+    if (!record.replay.is_null()) out.Append(R"(,"replay":)" + record.replay.ToJson());
     out.Append("}\n");
   }
 }
@@ -113,6 +116,7 @@ class RejectFiles final : public RejectSink {
   };
 
   std::string ChooseName(const Kind& kind) const {
+    if (!file_.reject_file.empty()) return file_.reject_file;
     for (int number = 1;; ++number) {
       std::string name = kind.file.name(file_.facts, number);
       if (!kind.file.numbered) return name;
@@ -154,6 +158,31 @@ RejectFile NativeRejectFile(Location folder) {
     return file.name.substr(0, size) + (number > 1 ? fmt::format(".{}", number) : "") + ".rejects.jsonl";
   };
   return {.folder = std::move(folder), .name = name, .encode = EncodeNative};
+}
+
+RejectLine ParseRejectLine(std::string_view line) {
+  const Value saved = Value::Parse(line);
+  if (const int64_t version = saved["version"].int64(); version > kRejectFormat) {
+    throw Error(Fault::kBadRecord,
+                fmt::format("it has format version {}, and this release knows only up to {}", version, kRejectFormat),
+                "run the release that wrote it, or a later one");
+  }
+  const bool is_text = !saved["raw"].is_null();  // It may have been added beside the bytes.
+  const Value& raw = saved[is_text ? "raw" : "raw_base64"];
+  const std::optional<std::string> bytes = is_text ? raw.text() : FromBase64(raw.text());
+  if (saved["file"].text().empty() || saved["record"].type() != Value::Type::kNumber || raw.is_null()) {
+    throw Error(Fault::kBadRecord, R"(it is not a reject, which has "file", "record" and "raw")",
+                "name a file from the flow's reject folder");
+  }
+  if (raw.type() != Value::Type::kText || !bytes) {
+    throw Error(Fault::kBadRecord, is_text ? R"(its "raw" is not a string)" : R"(its "raw_base64" is not base64)",
+                R"(give the record's text as a JSON string in "raw")");
+  }
+  return {.file = saved["file"].text(),
+          .record = {saved["record"].uint64(), saved["line"].uint64(), saved["offset"].uint64(), *bytes, is_text},
+          .node = saved["at"].text(),
+          .reason = saved["reason"].text(),
+          .replay = saved["replay"]};
 }
 
 std::unique_ptr<RejectSink> MakeRejectFiles(const std::vector<RejectFile>& files) {

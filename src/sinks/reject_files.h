@@ -22,6 +22,21 @@ struct RejectFile {
 // FOLDER/<name>.rejects.jsonl, then FOLDER/<name>.2.rejects.jsonl: a JSON object for each record.
 RejectFile NativeRejectFile(Location folder);
 
+// Lines without a "version" are older than 1, and lack "replay".
+inline constexpr int64_t kRejectFormat = 1;
+
+// One line of such a file.
+struct RejectLine {
+  std::string file;
+  SourceRecord record;
+  std::string node;
+  std::string reason;
+  Value replay;  // As TracedRecord had it.
+};
+
+// Throws Fault::kBadRecord if it is not one, or is from a later release.
+RejectLine ParseRejectLine(std::string_view line);
+
 // Each file gets every reject, exactly once.
 std::unique_ptr<RejectSink> MakeRejectFiles(const std::vector<RejectFile>& files);
 

@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "engine/checks.h"
 #include "sources/folder_watch.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -34,6 +35,14 @@ bool IsTemporary(std::string_view name) {
 
 std::string NewName(const FileFacts& file, const Disposal& disposal) {
   return disposal.name ? disposal.name(file) : file.name;
+}
+
+// Of the names of the files that go with an input.
+std::vector<std::string> EndingsOf(const FolderOptions& options) {
+  std::vector<std::string> endings;
+  if (!options.marker.empty()) endings.push_back(options.marker);
+  if (!options.sidecar.empty() && options.sidecar != options.marker) endings.push_back(options.sidecar);
+  return endings;
 }
 
 class FolderSource final : public Source {
@@ -57,7 +66,7 @@ class FolderSource final : public Source {
 
   std::optional<std::vector<Sighting>> ScanWritten() override {
     const std::optional<std::set<std::string>> names = watch_.TakeWritten();
-    const bool is_simple = is_folder_ && options_.stable_for == Duration::zero() && options_.marker.empty();
+    const bool is_simple = is_folder_ && options_.stable_for == Duration::zero() && endings_.empty();
     if (!names || !is_simple || Now() >= next_change_) {
       std::this_thread::sleep_until(rested_);
       return std::nullopt;
@@ -104,9 +113,11 @@ class FolderSource final : public Source {
     const Location from = Locate(file.name);
     const std::string name = NewName(file, disposal);
     // The marker goes first. Left behind by a crash, it would vouch for the next file of this name.
-    if (!options_.marker.empty() && IsLastOfItsMarker(file.name)) {
-      const Location marker{from.storage, MarkerOf(from.path)};
-      if (from.storage->Stat(marker.path)) Dispose(marker, disposal, MarkerOf(name));
+    for (const std::string& ending : endings_) {
+      const Location marker{from.storage, CompanionOf(from.path, ending)};
+      if (IsLastOfItsMarker(file.name, ending) && from.storage->Stat(marker.path)) {
+        Dispose(marker, disposal, CompanionOf(name, ending));
+      }
     }
     return Dispose(from, disposal, name);
   }
@@ -169,8 +180,9 @@ class FolderSource final : public Source {
       return files;
     }
     files.push_back({.name = std::string(NameOf(root.path)), .stat = *stat});
-    if (const auto marker = options_.marker.empty() ? std::nullopt : root.storage->Stat(MarkerOf(root.path))) {
-      files.push_back({.name = marker->name, .stat = *marker});
+    for (const std::string& ending : endings_) {
+      const std::optional<FileStat> marker = root.storage->Stat(CompanionOf(root.path, ending));
+      if (marker) files.push_back({.name = marker->name, .stat = *marker});
     }
     return files;
   }
@@ -223,13 +235,25 @@ class FolderSource final : public Source {
     });
   }
 
-  std::string_view MarkerEnding() const {
-    return std::string_view(options_.marker).substr(options_.marker.starts_with('*') ? 1 : 0);
+  using Markers = std::unordered_map<std::string, FileStat>;  // And sidecars, by name.
+
+  bool IsMarker(const std::string& name) const {
+    return std::ranges::any_of(endings_, [&](std::string_view ending) {
+      return name.ends_with(ending.substr(ending.starts_with('*') ? 1 : 0));
+    });
   }
 
-  std::string MarkerOf(const std::string& path) const {
-    const size_t dropped = options_.marker.starts_with('*') ? ExtensionOf(path).size() : 0;
-    return path.substr(0, path.size() - dropped).append(MarkerEnding());
+  // Which of them the file has to wait for, if any.
+  std::string MissingMarker(const std::string& name, const Markers& markers) const {
+    for (const std::string& ending : endings_) {
+      const std::string wanted = CompanionOf(name, ending);
+      const auto marker = markers.find(wanted);
+      const bool is_sidecar = ending == options_.sidecar;
+      if (marker == markers.end())
+        return fmt::format("its {} {} is not there", is_sidecar ? "checksum" : "marker", wanted);
+      if (is_sidecar && marker->second.size == 0) return fmt::format("its checksum {} is still empty", wanted);
+    }
+    return "";
   }
 
   // Why the flow does not want this file, or nothing.
@@ -244,10 +268,9 @@ class FolderSource final : public Source {
 
   // Takes the markers out of `files`, and gives every other its state.
   void Judge(std::vector<Sighting>& files) {
-    std::unordered_map<std::string, FileStat> markers;
+    Markers markers;
     std::erase_if(files, [&](const Sighting& file) {
-      return !options_.marker.empty() && file.name.ends_with(MarkerEnding()) &&
-             markers.emplace(file.name, file.stat).second;
+      return IsMarker(file.name) && markers.emplace(file.name, file.stat).second;
     });
     const Instant now = Now();
     const WallTime wall_now = WallNow();
@@ -262,9 +285,8 @@ class FolderSource final : public Source {
         file.state = options_.min_age - age <= kSoon ? State::kSettling : State::kWaiting;
         file.why = "it is younger than " + FormatDuration(options_.min_age);
         if (file.state == State::kSettling) next_change_ = std::min(next_change_, now + (options_.min_age - age));
-      } else if (!options_.marker.empty() && !markers.contains(MarkerOf(file.name))) {
+      } else if (file.why = MissingMarker(file.name, markers); !file.why.empty()) {
         file.state = State::kWaiting;
-        file.why = fmt::format("its marker {} is not there", MarkerOf(file.name));
       } else if (options_.stable_for > Duration::zero()) {
         // Only watching proves it: copying tools set old times, and a server's clock is not ours.
         const auto before = observed_before.find(file.name);
@@ -280,22 +302,24 @@ class FolderSource final : public Source {
     if (!markers.empty()) NoteMarkers(files, markers);
   }
 
-  void NoteMarkers(std::vector<Sighting>& files, const std::unordered_map<std::string, FileStat>& markers) {
+  void NoteMarkers(std::vector<Sighting>& files, const Markers& markers) {
     const std::lock_guard lock(vouched_mutex_);
     vouched_.clear();
     for (Sighting& file : files) {
-      const auto marker = markers.find(MarkerOf(file.name));
-      if (file.state == State::kIgnored || marker == markers.end()) continue;
-      const FileStat& stat = marker->second;
-      file.marker = fmt::format("{} {}", stat.modified.time_since_epoch().count(), stat.version);
-      vouched_.emplace(marker->first, file.name);
+      for (const std::string& ending : endings_) {
+        const auto marker = markers.find(CompanionOf(file.name, ending));
+        if (file.state == State::kIgnored || marker == markers.end()) continue;
+        const FileStat& stat = marker->second;
+        file.marker += fmt::format("{} {}", stat.modified.time_since_epoch().count(), stat.version);
+        vouched_.emplace(marker->first, file.name);
+      }
     }
   }
 
   // With "*.done", one marker can stand for several files.
-  bool IsLastOfItsMarker(const std::string& name) {
+  bool IsLastOfItsMarker(const std::string& name, const std::string& ending) {
     const std::lock_guard lock(vouched_mutex_);
-    const auto [first, end] = vouched_.equal_range(MarkerOf(name));
+    const auto [first, end] = vouched_.equal_range(CompanionOf(name, ending));
     return std::none_of(first, end, [&](const auto& other) {
       const Location file = Locate(other.second);
       return other.second != name && file.storage->Stat(file.path);
@@ -330,6 +354,7 @@ class FolderSource final : public Source {
   }
 
   const FolderOptions options_;
+  const std::vector<std::string> endings_ = EndingsOf(options_);
   std::atomic<bool> is_folder_ = false;  // Known to be.
   bool missed_ = false;
   std::set<std::string> skipped_folders_;

@@ -38,7 +38,8 @@ struct FolderOptions {
   Duration max_age = Duration::max();
 
   Duration stable_for{};
-  std::string marker;  // ".done" waits for "a.csv.done", and "*.done" for "a.done". It is put away with its file.
+  std::string marker;   // ".done" waits for "a.csv.done", and "*.done" for "a.done". It is put away with its file.
+  std::string sidecar;  // Likewise, but it has something to say, so an empty one does not count.
 
   Order order = Order::kName;
   bool descending = false;

@@ -43,6 +43,7 @@ void ForEachDetail(Entry& entry, Visit visit) {
   visit("read_signature", entry.read_signature);
   visit("moved_to", entry.moved_to);
   visit("key", entry.key);
+  visit("notes", entry.notes);
   visit("marker", entry.marker);
   visit("vanished", entry.vanished);
   visit("role", entry.role);

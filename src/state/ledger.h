@@ -85,6 +85,8 @@ struct LedgerEntry {
   Role role = Role::kNone;
   std::string first_name;  // Of a followed file. Steps and sinks know it by this, however it is renamed.
 
+  Value notes;  // Of the checks that it is held to, and of a replay.
+
   // All that is left of a file that was forgotten.
   bool is_tombstone() const { return status == FileStatus::kSkipped && whereabouts == Whereabouts::kGone; }
 

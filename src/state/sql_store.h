@@ -28,6 +28,7 @@ class SqlStore : public StateStore {
   std::string Token() override;
   Value Slot(const std::string& name) override;
   int64_t NewFileId() override;
+  void ReuseFileIds() override { last_file_id_ = 0; }
   std::vector<LedgerEntry> Unsettled() override;
   std::optional<LedgerEntry> Latest(const std::string& name, int64_t before_id) override;
   std::optional<LedgerEntry> File(int64_t id) override;

@@ -77,6 +77,9 @@ class StateStore {
   // Made up when it is first asked for, so that two flows, or two lives of one, never share it.
   virtual std::string Token() = 0;
 
+  // For recovery. Ids that no commit has used may be given again, as they would be after a crash.
+  virtual void ReuseFileIds() {}
+
   virtual Value Slot(const std::string& name) = 0;  // Null if it was never set.
 
   virtual int64_t NewFileId() = 0;                   // Higher than any before.

@@ -70,7 +70,7 @@ class AggregateStep final : public Step {
   void Finish(Ending ending, Outlet& out) override {
     if (ending == Ending::kCompleted) RefuseIfOutdated(out.file());
     // As in SQL, the total of no records is a record too.
-    const bool is_total = options_.by.names().empty() && options_.every == 0;
+    const bool is_total = options_.by.names().empty() && options_.every == 0 && !out.file().is_replay;
     if (is_total && groups_.size() == 0 && ending == Ending::kCompleted) groups_.Add({});
     if (ending != Ending::kWithdrawn) CloseGroups(out.arena());
     EmitClosed(out);
@@ -219,7 +219,9 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
   if (!settings.Has("by") && options.results.empty()) {
     problems.Add(settings.place(), "aggregate needs by or compute", "aggregate: {by: sku, compute: {n: count()}}");
   }
-  return {.make = [options] { return std::make_unique<AggregateStep>(options); }, .ordered = true};
+  return {.make = [options] { return std::make_unique<AggregateStep>(options); },
+          .ordered = true,
+          .kind = StepKind::kSumsUp};
 }
 
 }  // namespace

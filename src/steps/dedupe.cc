@@ -130,10 +130,14 @@ class DedupeStep final : public Step {
     if (options_.within == Lifetime::kFile) {
       seen_ = RecentKeys(options_.max_keys);
       warned_ = false;
-    } else if (ending == Ending::kWithdrawn) {
-      seen_.TakeBack(added_);  // Nothing of the file was delivered, so a mended copy must get through.
     }
-    added_ = 0;
+    added_by_last_ = std::exchange(added_, 0);
+    if (ending == Ending::kWithdrawn) TakeBack();
+  }
+
+  // Nothing of the file was delivered, so a mended copy must get through.
+  void TakeBack() override {
+    if (options_.within == Lifetime::kFlow) seen_.TakeBack(added_by_last_);
   }
 
   void Save(StepState& state) override {
@@ -155,6 +159,7 @@ class DedupeStep final : public Step {
   DedupeOptions options_;
   RecentKeys seen_;
   uint64_t added_ = 0;  // Keys that the open file has brought.
+  uint64_t added_by_last_ = 0;
   bool warned_ = false;
 };
 
@@ -170,7 +175,9 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
   if (context.follows && options.within == Lifetime::kFile) {
     settings.problems().Add(settings.place(), "a followed file has no end at which to forget keys", "add within: flow");
   }
-  StepPlan plan{.make = [options] { return std::make_unique<DedupeStep>(options); }, .ordered = true};
+  StepPlan plan{.make = [options] { return std::make_unique<DedupeStep>(options); },
+                .ordered = true,
+                .kind = StepKind::kDropsRepeats};
   if (options.within == Lifetime::kFlow) {
     plan.unless_alone = Error(Fault::kUsage, "each node would remember only the keys of its own files",
                               "use within: file, and upsert by the key in a postgres sink");

@@ -38,6 +38,7 @@ class ExplodeStep final : public Step {
     origins.reserve(parents_.size());
     for (const Row parent : parents_) origins.push_back(batch.origin(parent));
     Batch& result = BatchOf(items_, origins, out);
+    out.Split(result);
     if (field_) PutInParents(batch, result, out);
     out.Emit(result);
   }
@@ -108,7 +109,11 @@ class ExplodeStep final : public Step {
   std::vector<Row> parents_;
 };
 
-StepPlan Build(const Settings& settings, BuildContext& /*context*/) { return PlanCopiesOf(ExplodeStep(settings)); }
+StepPlan Build(const Settings& settings, BuildContext& /*context*/) {
+  StepPlan plan = PlanCopiesOf(ExplodeStep(settings));
+  plan.kind = StepKind::kSplits;
+  return plan;
+}
 
 }  // namespace
 

@@ -162,7 +162,7 @@ class JsStep final : public Step {
     input_.Clear();
     input_.Append('[');
     AppendJsonString(out.file().name, input_);
-    input_.Append(fmt::format(",{},{}", out.RecordNumber(batch.origin(rows.front())), chunk_ > 0 ? "[" : ""));
+    input_.Append(fmt::format(",{},{}", out.NumberInFile(batch.origin(rows.front())), chunk_ > 0 ? "[" : ""));
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i > 0) input_.Append(',');
       input_.Append(JsonAt(first + i));
@@ -175,11 +175,16 @@ class JsStep final : public Step {
     const Cell result = ParseJson(*text, arena);
     if (chunk_ == 0) return KeepInPlace(batch, first, result, arena);
 
+    const size_t before = cells_.size();
+    std::vector<bool> is_kept(rows.size());
+    bool is_one_for_one = true;
     std::optional<Origin> all;
     JsonCursor sources(JsonItem(result, 0, arena), arena);
     for (JsonCursor records(JsonItem(result, 1, arena), arena); records.Next() && sources.Next();) {
       const auto source = static_cast<size_t>(ParseInteger(sources.value().text()).value_or(-1));
+      is_one_for_one = is_one_for_one && source < rows.size() && !is_kept[source];
       if (source < rows.size()) {
+        is_kept[source] = true;
         KeepInPlace(batch, first + source, records.value(), arena);
         continue;
       }
@@ -187,6 +192,8 @@ class JsStep final : public Step {
       cells_.push_back(records.value());
       origins_.push_back(*all);
     }
+    if (is_one_for_one || cells_.size() == before + 1) return;
+    for (Origin& origin : std::span(origins_).subspan(before)) origin = out.Detach(origin);
   }
 
   // `record` takes the place of the selected row at `position`.
@@ -277,7 +284,8 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
   script.parameters = chunk > 0 ? "records, context" : "record, context";
   ReportMistakes(script, settings);
   return {.make = [=, &stop = context.stop] { return std::make_unique<JsStep>(script, limits, chunk, stop); },
-          .pacing = {.batch_multiple = std::max<size_t>(chunk, 1)}};
+          .pacing = {.batch_multiple = std::max<size_t>(chunk, 1)},
+          .kind = chunk > 0 ? StepKind::kSplits : StepKind::kPlain};
 }
 
 }  // namespace

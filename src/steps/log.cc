@@ -34,7 +34,7 @@ class LogStep final : public Step {
  private:
   static void Warn(const Batch& batch, std::span<const RowError> errors, const RecordContext& context) {
     for (const auto& [row, reason] : errors) {
-      LogWarning("{}: cannot log record {}: {}", context.file().name, context.RecordNumber(batch.origin(row)), reason);
+      LogWarning("{}: cannot log record {}: {}", context.file().name, context.NumberInFile(batch.origin(row)), reason);
     }
   }
 

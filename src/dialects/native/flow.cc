@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "config/yaml.h"
 #include "dialects/native/chain.h"
+#include "dialects/native/checks.h"
 #include "dialects/native/source.h"
 #include "sinks/reject_files.h"
 #include "storage/path.h"
@@ -95,6 +96,13 @@ const Spec& FlowSpec() {
               {"steps", kList, "What is done to each record, in order."},
               {"sink", kAny, "Where records go: a sink, or a list of sinks that each get every record."},
               {.name = "rejects", .type = kSection, .help = "Where bad records go.", .section = &RejectsSpec()},
+              {"max_rejects", kText,
+               "A file with more rejects than this fails: a count such as `100`, or a share of its records such as "
+               "`5%`."},
+              {.name = "trailer",
+               .type = kSection,
+               .help = "Figures that each file must meet.",
+               .section = &TrailerSpec()},
               {.name = "commit",
                .type = kChoice,
                .help = "`stream` publishes as it goes. With `file`, nothing of an input is seen until all is read.",
@@ -140,6 +148,8 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
     settings.Refuse("commit", "a followed file is never whole", "leave commit out, or follow");
   }
 
+  ReadChecks(settings, flow);
+
   ChainBuilder builder(flow, locator, stop, problems);
   flow.entry = builder.Build(settings, ChainBuilder::Sink::kRequired);
   flow.on_complete = builder.Build(settings.Section("on_complete"), ChainBuilder::Sink::kOptional);
@@ -148,6 +158,7 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   const Settings rejects = settings.Section("rejects");
   const Location reject_folder = LocateBeside(source, rejects.Node("folder"), rejects, locator);
   flow.reject_folders = {reject_folder};
+  flow.replays = true;
   RejectFile reject_file = NativeRejectFile(reject_folder);
   reject_file.numbered = !follows;
   flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "dialects/native/checks.h"
 #include "expr/path_template.h"
 #include "expr/regex.h"
 #include "storage/path.h"
@@ -163,6 +164,13 @@ const Spec& SourceSpec() {
               {"marker", kText,
                "A file waits for another that says it is whole: `.done` waits for `a.csv.done`, and `*.done` for "
                "`a.done`. The marker is moved or deleted with its file."},
+              {"sha256", kText,
+               "With `true`, `a.csv` waits for `a.csv.sha256`, and fails unread if that is not its SHA-256. Another "
+               "ending is given as for `marker`. See docs/checks.md.",
+               "false"},
+              {"skip_duplicates", kBoolean,
+               "A file whose bytes were delivered before, under any name, is put away as done without being read.",
+               "false"},
               {.name = "sort",
                .type = kChoice,
                .help = "The order in which files are read.",
@@ -212,6 +220,7 @@ FolderOptions ReadFolderOptions(const Settings& source, Locator& locator) {
                         .max_age = source.Has("max_age") ? source.Interval("max_age") : Duration::max(),
                         .stable_for = source.Interval("stable_for"),
                         .marker = source.Text("marker"),
+                        .sidecar = SidecarEnding(source),
                         .order = sort == "name"   ? Order::kName
                                  : sort == "size" ? Order::kSize
                                                   : Order::kTime,

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "engine/checks.h"
 #include "engine/run.h"
 #include "sources/folder.h"
 #include "state/sqlite_store.h"
@@ -148,6 +149,12 @@ std::vector<std::string> RunTest(Flow flow, const FlowTest& test, const Stop& st
   flow.rejects = [&] { return std::make_unique<RecordingRejects>(rejects); };
   flow.source = PlanFolderSource({.root = BytesAsFile(test.content, test.file_name)});
   if (test.is_records) flow.read = {.format = InputFormat::kJsonLines};
+  flow.replays = false;
+  if (flow.checks) {
+    flow.checks =
+        std::make_shared<FileChecks>(FileChecks{flow.checks->most_rejects, flow.checks->most_rejects_percent,
+                                                test.is_records ? FileChecks::Trailer() : flow.checks->trailer});
+  }
 
   const std::unique_ptr<StateStore> store = MakeMemoryStore();
   const Outcome outcome = RunFlow(flow, *store, {.once = true}, stop);
