@@ -1,17 +1,19 @@
 """Flume agents from outside: the properties file, the source, interceptors and selectors, commands and counters."""
 
+import json
 import re
 import shutil
 import socket
 import time
 from urllib.parse import quote
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from flume import AGENT, FILE_ROLL, VFS, age, agent, append, header, interceptors, lines, published, run
-from harness import ROOT
+from harness import ROOT, wait_until
 from servers.fixtures import on_servers
-from servers.server import PASSWORD, USER
+from servers.server import PASSWORD, USER, free_port
 
 PLAIN = f"""farm.sources = barn
 farm.channels = buffer
@@ -47,6 +49,25 @@ def test_every_spelling_of_a_file_means_the_same(work, spelling):
     work.write("in/a.log", "one\n")
     work.write("in/catalog", "not wanted\n")
     assert "warning" not in run(work)
+    assert lines(work) == ["one"]
+
+
+def test_an_agent_is_known_by_its_content_and_chosen_by_name(work):
+    other = PLAIN.replace("farm.", "mill.").replace("= out", "= ${env:MILL_OUT}")
+    work.write("flume.conf", PLAIN + other)
+    work.write("in/a.log", "one\n")
+    assert "--agent and one of farm, mill" in work.millrace("check", "flume.conf", status=2).stderr
+    assert "did you mean mill?" in work.millrace("check", "flume.conf", "--agent", "mil", status=2).stderr
+    assert "MILL_OUT is not set" in work.millrace("check", "flume.conf", "--agent", "mill", status=2).stderr
+    assert work.millrace("check", "flume.conf", "--agent", "farm").stderr == ""
+    work.millrace("run", "flume.conf", "--once", "--agent", "mill", env={"MILL_OUT": "flour"})
+    assert (lines(work, "flour"), lines(work)) == (["one"], [])
+
+
+def test_bare_variables_are_replaced_when_flume_would(work):
+    agent(work, {"work.dir": "${FOLDER}"})
+    work.write("in/a", "one\n")
+    run(work, "-DpropertiesImplementation=org.apache.flume.node.EnvVarResolverProperties", env={"FOLDER": "in"})
     assert lines(work) == ["one"]
 
 
@@ -261,6 +282,43 @@ def test_status_and_forget_tell_sources_apart(work):
     run(work)
     assert sorted(lines(work)) == ["barn", "shed", "shed"]
     assert work.millrace("check", AGENT, "--connect").stdout.count("list: ok") == 2
+
+
+def test_a_running_agent_logs_and_counts_as_flume_does(work):
+    agent(work, {"delay.between.runs": 1})
+    work.write("in/north/a", "one\n")
+    port = free_port()
+
+    def counters():
+        with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/metrics", timeout=60) as reply:
+            return json.load(reply)["SOURCE.barn"]
+
+    def log():
+        return (work / "background.log").read_text()
+
+    with work.running("run", AGENT, "-Dflume.monitoring.type=http", f"-Dflume.monitoring.port={port}") as process:
+        wait_until(lambda: lines(work) == ["one"], "the first line")
+        append(work, "in/north/a", "x" * 2048 + "\n")
+        wait_until(lambda: len(lines(work)) == 2, "the second line")
+        work.write("in/b", "three\n")
+        wait_until(lambda: len(lines(work)) == 3, "the third line")
+        (work / "in/b").unlink()
+        wait_until(lambda: "entry_delete" in log(), "the deletion")
+        now = counters()
+        assert "cannot listen" in run(work, "--state", "other", "--listen", str(port), status=1)
+        process.terminate()
+        assert process.wait() == 0
+
+    assert re.findall("Source barn received event: (.*)", log()) == [
+        "entry_discover file a", "entry_modify file a", "entry_create file b", "entry_delete file b"]
+    for words in "started processing", "End processing":
+        assert re.findall(words + " (.*)", log()) == ["discovered file: a", "modified file: a", "new file: b"]
+    assert [now[name] for name in ("Type", "FilesCount", "EventCount", "CountSizeProcBytes", "CountSizeProcKb")] == [
+        "SOURCE", "2", "3", "2056", "2"]
+    assert float(now["CountSizeProcMb"]) == 2056 / 2**20
+    assert int(now["StarTime"]) <= int(now["LastFileSent"]) <= int(now["LastEventSent"]) + 1 <= time.time() * 1000
+    assert now["StartTime_Human"][:-4] == time.strftime("%Y-%m-%d_%H:%M:%S", time.localtime(int(now["StarTime"][:-3])))
+    assert re.fullmatch(r"0 0:\d+:\d+", now["RunningTime"])
 
 
 @on_servers("sftp-rclone", "ftp-proftpd", "hdfs-hadoop")
