@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import subprocess
 from contextlib import closing
 
@@ -93,6 +94,22 @@ def test_kills_lose_and_repeat_no_message(work, kafka):
     pipeline(work, topic(kafka), destination("file", slowly))
     assert work.kill_repeatedly(*RUN, progress=lambda: work.size("out.jsonl"), step=40_000) >= 2
     assert values(work) == list(range(600)) and work.names(".millrace/test.spool") == []
+
+
+def test_messages_that_are_part_way_and_lost_are_read_again_only_when_asked(work, kafka):
+    produce(kafka, numbered(range(100)))
+    pipeline(work, topic(kafka), destination("file", {"path": "out.jsonl", "sdk.batch.delay": "1ms",
+                                                      "sdk.rate.perSecond": "5"}))
+    with work.running(*RUN) as process:
+        wait_until(lambda: work.size("out.jsonl"), "a record")
+        process.terminate()
+        assert process.wait() == 1
+    shutil.rmtree(work / ".millrace/test.spool")
+    pipeline(work, topic(kafka), ARCHIVE)
+    assert "millrace forget" in run(work, status=1)
+    work.millrace("forget", "pipeline.yaml", "files")
+    run(work)
+    assert set(values(work)) == set(range(100))
 
 
 def test_a_backlog_of_many_hauls_is_read_in_one_run(work, kafka):

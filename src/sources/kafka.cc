@@ -190,7 +190,7 @@ class KeptOffsets final : public Sink {
     prefix_ = ScratchPrefix(recovery.token, nullptr);
     offsets_ = Load(recovery.receipt["offsets"]);
     const Value& saved = recovery.receipt["haul"];
-    const std::shared_ptr<Haul> haul = saved.is_null() ? nullptr : Reload(saved);
+    const std::shared_ptr<Haul> haul = saved.is_null() || !recovery.mid_file ? nullptr : Reload(saved);
     if (haul) copy_ = prefix_ + haul->stat.identity;
     RemoveLeftovers(spool_, prefix_, nullptr, {copy_});
 
@@ -262,7 +262,7 @@ class KeptOffsets final : public Sink {
     const Location copy = spool_ / (prefix_ + haul->stat.identity);
     if (copy.storage->Stat(copy.path).value_or(FileStat()).size != haul->stat.size) {
       throw Error(Fault::kCorrupt, copy.Uri() + " held messages that are part-way, and is missing or damaged",
-                  "put it back; or delete the flow's state, to go on from the group's offsets");
+                  "put it back, or use millrace forget on " + topics_->name + " to have them all read again");
     }
     haul->lines.Append(ReadRange(copy, 0, haul->stat.size));
     return haul;

@@ -41,7 +41,7 @@ std::string ReadAddress(const Settings& settings) {
 }  // namespace
 
 std::vector<Option> WithSdkOptions(std::vector<Option> own) {
-  return Joined(std::move(own), {{"sdk.batch.size", kInteger, "Has no effect: the engine makes its own batches."},
+  return Joined(std::move(own), {{"sdk.batch.size", kInteger, "For s3, the most records in an object."},
                                  {"sdk.batch.delay", kDuration, "The longest that a record waits for its commit."},
                                  {"sdk.schema.*", kMap, "Have no effect: records carry no schemas."}});
 }

@@ -35,11 +35,10 @@ Outflow FileDestination(const Settings& settings, const Upstream& /*upstream*/, 
   const std::string path = settings.Text("path");
   if (IsStream(path)) return OfLines(PlanStreamSink(path, kAsTheyAre), ReadRecordFormat(settings));
   const Location file = context.locator.Local(path);
-  const std::string name(NameOf(file.path));
   SinkPlan sink = PlanFileSink({.folder = {file.storage, ParentOf(file.path)},
-                                .name = [name](const FileFacts&, uint64_t) { return name; },
+                                .name = [file](const FileFacts&, uint64_t) { return std::string(NameOf(file.path)); },
                                 .write = kAsTheyAre});
-  sink.file_name = name;
+  sink.file_name = NameOf(file.path);
   sink.unless_alone = Error(Fault::kUsage, "several nodes would append to one file", "keep the state in a folder");
   Outflow destination = OfLines(std::move(sink), ReadRecordFormat(settings));
   destination.is_exclusive = true;
@@ -140,13 +139,10 @@ Outflow S3Destination(const Settings& settings, const Upstream& /*upstream*/, Co
   const auto name = [](const FileFacts&, uint64_t) {
     return fmt::format("{}.json", Duration(WallNow().time_since_epoch()).count());
   };
-  return OfLines(
-      PlanFileSink({.mode = FileSinkOptions::Mode::kRolled,
-                    .folder = folder,
-                    .name = name,
-                    .write = kAsTheyAre,
-                    .roll_every = std::max<Duration>(settings.Interval("sdk.batch.delay"), std::chrono::seconds(1))}),
-      S3Line);
+  FileSinkOptions objects{.mode = FileSinkOptions::Mode::kRolled, .folder = folder, .name = name, .write = kAsTheyAre};
+  if (settings.Integer("sdk.batch.size") > 0) objects.roll_records = settings.Integer("sdk.batch.size");
+  objects.roll_every = std::max<Duration>(settings.Interval("sdk.batch.delay"), std::chrono::seconds(1));
+  return OfLines(PlanFileSink(std::move(objects)), S3Line);
 }
 
 using DestinationPlugin = Plugin<Outflow(const Settings& settings, const Upstream& upstream, Context& context)>;

@@ -40,7 +40,7 @@ void RequireOneOf(const std::string& name, const std::vector<std::string_view>& 
   throw Error(Fault::kUsage, fmt::format("{} has no field {}", owner, Quoted(name)), SuggestName(name, known));
 }
 
-const Value& CheckedOperation(const Value& operation) {
+Value CheckedOperation(const Value& operation) {
   if (std::ranges::count(std::array{"create", "update", "delete", "snapshot"}, operation.text()) > 0) return operation;
   throw Error(Fault::kBadRecord, Quoted(operation.text()) + " is not create, update, delete or snapshot");
 }

@@ -131,8 +131,9 @@ void Uploads::Append(File& file, std::string_view bytes) {
 void Uploads::Finish(File& file) {
   constexpr size_t kMostDescriptors = 64;
   if (closed_.size() >= kMostDescriptors) Close(file);
-  closed_.push_back(std::move(file));
-  open_.erase(open_.begin() + (&file - open_.data()));
+  const auto place = open_.begin() + (&file - open_.data());
+  closed_.push_back(std::move(*place));
+  open_.erase(place);
 }
 
 void Uploads::Abandon(File& file) {
