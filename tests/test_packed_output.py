@@ -6,6 +6,8 @@ import subprocess
 
 import pytest
 
+import packing
+
 PROGRAMS = {"gz": "gzip", "zst": "zstd", "bz2": "bzip2", "xz": "xz"}
 
 
@@ -15,7 +17,7 @@ def unpacked(path, ending=None):
 
 
 def table(numbers):
-    return "id,note\n" + "".join(f"{n},note {n * 7919 % 10007}\n" for n in numbers)
+    return packing.table(numbers).decode()
 
 
 @pytest.mark.parametrize("ending", PROGRAMS)

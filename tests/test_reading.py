@@ -1,6 +1,5 @@
 """Files as people save them give the records of a clean one, or a message that names the cause."""
 
-import gzip
 import io
 import json
 import zipfile
@@ -60,8 +59,7 @@ def test_json_reads_like_clean_json(work, name, content):
 
 
 @pytest.mark.parametrize("name, content, cause", [
-    ("a.csv", gzip.compress(CLEAN.encode(), mtime=0), "gzip"),
-    ("a.txt", gzip.compress(CLEAN.encode(), mtime=0), "gzip"),
+    ("a.txt", b"7z\xbc\xaf\x27\x1c", "7z"),
     ("a.csv", spreadsheet(), "xlsx"),
     ("a.xlsx", spreadsheet(), "save the sheet as CSV"),
     ("a.csv", "<!DOCTYPE html>\n<p>Please log in</p>\n", "web page"),

@@ -24,7 +24,9 @@ struct ConvertArguments {
   std::string in;
   std::string out;
   std::string to;
-  std::map<std::string, std::string> read;  // Keys of the `read:` section; the types as "a=integer,b=number".
+  std::map<std::string, std::string> read;    // Keys of the `read:` section; the types as "a=integer,b=number".
+  std::map<std::string, std::string> unpack;  // Likewise, these two; a list has commas between its items.
+  std::map<std::string, std::string> pgp;
   std::string filter;
   std::string rejects;
   std::vector<std::string> connection;  // "key=value".

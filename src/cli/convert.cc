@@ -11,6 +11,9 @@
 #include "cli/flow_file.h"
 #include "cli/running.h"
 #include "dialects/native/chain.h"
+#include "dialects/native/unpacking.h"
+#include "engine/file_bytes.h"
+#include "format/packing/entries.h"
 #include "sinks/file.h"
 #include "sinks/reject_files.h"
 #include "sources/folder.h"
@@ -45,12 +48,14 @@ class Conversion {
 
   void Plan() {
     flow_.read = ReadOptionsFrom(Settings(ReadSpec(), ReadSection(arguments_.read, problems_), problems_));
+    PlanUnpacking(SectionOf(UnpackSpec(), arguments_.unpack, problems_),
+                  SectionOf(PgpSpec(), arguments_.pgp, problems_), locator_, stop_, flow_);
 
     const bool is_piped = IsStream(arguments_.in);
     if (is_piped && !flow_.read.format) problems_.Add({}, "a stream has no name to tell its format", "add --from csv");
     if (!is_piped) in_ = Locate(arguments_.in);
     // An input of no known format is opened only to be told what it is, which must not cost the old output.
-    is_doomed_ = !is_piped && !InputFormatOf(flow_.read, in_.path);
+    is_doomed_ = !is_piped && !InputFormatOf(flow_.read, in_.path) && !InputIsArchive();
     if (!is_doomed_ && !IsStream(arguments_.out)) out_ = Locate(arguments_.out);
     if (!arguments_.rejects.empty() && !IsStream(arguments_.rejects)) rejects_ = Locate(arguments_.rejects);
     PlanNodes();
@@ -59,6 +64,19 @@ class Conversion {
     if (is_piped) in_ = StreamAsFile(arguments_.in, "stdin", stop_);
     flow_.source = PlanFolderSource({.root = in_});
     flow_.source.one_pass = is_piped || !out_;
+  }
+
+  bool InputIsArchive() const {
+    const std::optional<FileStat> stat = problems_.empty() ? in_.storage->Stat(in_.path) : std::nullopt;
+    if (!stat || stat->is_folder) return false;
+    FileBytes bytes(in_.path, in_, *stat, 0);
+    const Allowance allowance{*flow_.unpacking};
+    try {
+      return IsArchive(in_.path, Content(bytes, in_.path, allowance).head());
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kBadFile) throw;
+      return false;
+    }
   }
 
   void PlanNodes() {
@@ -119,6 +137,11 @@ class Conversion {
   ExitStatus RunToFile(const FileStat& input) {
     RefuseToOverwrite(*out_, input);
     RejectFile rejects = NativeRejectFile(FolderOf(rejects_.value_or(*out_)));
+    // A folder that is named after an archive could not stand beside it.
+    rejects.name = [name = rejects.name](FileFacts file, int number) {
+      file.name = ReplaceAll(file.name, "/", "_");
+      return name(file, number);
+    };
     if (rejects_) {
       RefuseToOverwrite(*rejects_, input);
       if (rejects_->Uri() == out_->Uri()) throw Error(Fault::kUsage, "--rejects must be another file than the output");
@@ -155,7 +178,7 @@ class Conversion {
         fmt::format("{}\n{} {}\n{}\n{}\n{} {}", in_.Uri(), input.size, input.modified.time_since_epoch().count(),
                     arguments_.filter, rejects_ ? rejects_->Uri() : "", arguments_.to, arguments_.escape_formulas);
     for (const auto& [key, value] : arguments_.read) text += fmt::format("\n{}={}", key, value);
-    return Hex(Checksum(text));
+    return Hex(Checksum(text + flow_.read_signature));
   }
 
   std::unique_ptr<StateStore> OpenState(const std::string& folder, const std::string& signature) {

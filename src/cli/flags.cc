@@ -29,19 +29,27 @@ ConfigNode ListOf(std::string_view text) {
   return list;
 }
 
+ConfigNode NodeOf(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems) {
+  ConfigNode section = ConfigNode::Map();
+  for (const auto& [key, value] : flags) {
+    const OptionType type = spec.Find(key)->type;
+    if (type == OptionType::kMap) {
+      section.Add(key, MapOf(Split(value, ','), key, problems));
+    } else {
+      section.Add(key, type == OptionType::kTextList ? ListOf(value) : ConfigNode::Scalar(value));
+    }
+  }
+  return section;
+}
+
 }  // namespace
 
 ConfigNode ReadSection(const std::map<std::string, std::string>& flags, Problems& problems) {
-  ConfigNode read = ConfigNode::Map();
-  for (const auto& [key, value] : flags) {
-    const OptionType type = ReadSpec().Find(key)->type;
-    if (type == OptionType::kMap) {
-      read.Add(key, MapOf(Split(value, ','), key, problems));
-    } else {
-      read.Add(key, type == OptionType::kTextList ? ListOf(value) : ConfigNode::Scalar(value));
-    }
-  }
-  return read;
+  return NodeOf(ReadSpec(), flags, problems);
+}
+
+Settings SectionOf(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems) {
+  return {spec, NodeOf(spec, flags, problems), problems};
 }
 
 ConfigNode ConnectionSection(const std::vector<std::string>& pairs, Problems& problems) {

@@ -6,12 +6,15 @@
 #include <string>
 #include <vector>
 
-#include "config/node.h"
+#include "config/spec.h"
 
 namespace millrace {
 
 // `read:`, from its keys. A list is "a,b" and a map is "a=1,b=2".
 ConfigNode ReadSection(const std::map<std::string, std::string>& flags, Problems& problems);
+
+// Any other section, likewise.
+Settings SectionOf(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems);
 
 // `connection:`, from "key=value".
 ConfigNode ConnectionSection(const std::vector<std::string>& pairs, Problems& problems);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "dialects/native/reference.h"
+#include "dialects/native/unpacking.h"
 #include "format/kernel.h"
 #include "format/read_options.h"
 
@@ -90,6 +91,18 @@ class CommandLine {
         ->allow_extra_args(false);
   }
 
+  // Without its secrets, since other users can see a command line.
+  static void AddSection(CLI::App& command, const Spec& spec, const std::string& prefix,
+                         std::map<std::string, std::string>& given) {
+    for (const Option& option : spec.options) {
+      if (option.type == OptionType::kSecret) continue;
+      const std::string key(option.name);
+      const auto keep = [&given, key](const std::string& value) { given[key] = value; };
+      command.add_option_function<std::string>(prefix + CLI::detail::find_and_replace(key, "_", "-"), keep,
+                                               std::string(option.help));
+    }
+  }
+
   void AddState(CLI::App& command) {
     command.add_option(
         "--state", run_.state,
@@ -110,6 +123,8 @@ class CommandLine {
     convert.add_option("IN", convert_.in, "A path or a URI, or - for standard input.")->required();
     convert.add_option("OUT", convert_.out, "Likewise. A file that is there is replaced.")->required();
     AddReadOptions(convert, convert_.read);
+    AddSection(convert, UnpackSpec(), "--", convert_.unpack);
+    AddSection(convert, PgpSpec(), "--pgp-", convert_.pgp);
     convert.add_option("--to", convert_.to, "jsonl, csv, tsv, text or bytes. By OUT's extension when left out.");
     convert.add_flag("--escape-formulas", convert_.escape_formulas, "Keep a spreadsheet from running CSV cells.");
     convert.add_option("--filter", convert_.filter, "Keep the records for which this expression is true.");

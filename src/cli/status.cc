@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flow_state.h"
+#include "engine/members.h"
 #include "engine/run.h"
 #include "storage/path.h"
 
@@ -25,7 +26,7 @@ std::string_view ConditionOf(const LaneStatus& lane) { return lane.live ? "live"
 // The file that it has part-way, if any.
 std::string FileOf(const LaneStatus& lane, const Overview& overview) {
   const auto file = std::ranges::find_if(overview.files, [&](const LedgerEntry& entry) {
-    return entry.lane == lane.number && entry.status == FileStatus::kRunning;
+    return entry.lane == lane.number && entry.status == FileStatus::kRunning && !IsArchive(entry);
   });
   return file == overview.files.end() ? "" : AsUtf8(file->name);
 }
@@ -96,13 +97,16 @@ Value ToJson(const LedgerEntry& file, std::string_view status) {
 Value ToJson(const Overview& overview) {
   Value files = Value::Array();
   Value ignored = Value::Array();
-  for (const LedgerEntry& file : overview.files) files.Append(ToJson(file, StatusOf(file)));
+  Value archives;
+  for (const LedgerEntry& file : overview.files)
+    (IsArchive(file) ? archives : files).Append(ToJson(file, StatusOf(file)));
   for (const auto& [name, notice] : overview.notices) {
     Value entry = notice.ignored ? Value::Object({{"name", AsUtf8(name)}}) : ToJson({.name = name}, "waiting");
     entry.Set("why", AsUtf8(notice.why));
     (notice.ignored ? ignored : files).Append(std::move(entry));
   }
   Value status = Value::Object({{"files", std::move(files)}, {"ignored", std::move(ignored)}});
+  if (!archives.is_null()) status.Set("archives", std::move(archives));
   Value nodes;
   for (const LaneStatus& lane : overview.lanes) {
     const std::string file = FileOf(lane, overview);
@@ -129,7 +133,7 @@ void Merge(const Value& status, const std::string& flow, Value& all) {
 }
 
 std::string Remark(const LedgerEntry& file) {
-  if (file.status == FileStatus::kRunning) {
+  if (file.status == FileStatus::kRunning && !IsArchive(file)) {
     return fmt::format("{}%", 100 * file.position.offset / std::max<uint64_t>(file.stat.size, 1));
   }
   if (AwaitsMore(file)) return "it is followed";
@@ -150,7 +154,11 @@ void PrintTable(const Overview& overview) {
   row("STATUS", "READ", "DELIVERED", "FILTERED", "REJECTED", "FILE", "");
   for (const LedgerEntry& file : overview.files) {
     const Totals& sum = file.totals;
-    row(StatusOf(file), sum.read(), sum.delivered, sum.filtered, sum.rejected, file.name, Remark(file));
+    if (IsArchive(file)) {
+      row(StatusOf(file), "", "", "", "", file.name, Remark(file));
+    } else {
+      row(StatusOf(file), sum.read(), sum.delivered, sum.filtered, sum.rejected, file.name, Remark(file));
+    }
   }
   for (const auto& [name, notice] : overview.notices) {
     row(notice.ignored ? "ignored" : "waiting", "", "", "", "", name, notice.why);

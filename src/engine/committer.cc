@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "engine/members.h"
 
 namespace millrace {
 namespace {
@@ -14,6 +15,10 @@ namespace {
 constexpr const char* kOutputsSlot = "outputs";
 
 std::string Summary(const LedgerEntry& file) {
+  if (IsArchive(file)) {
+    return file.name +
+           (file.status == FileStatus::kFailed ? " failed: " + file.error : " completed, with all its members");
+  }
   const Totals& totals = file.totals;
   std::string counts = fmt::format("{} read, {} delivered, {} filtered, {} rejected", totals.read(), totals.delivered,
                                    totals.filtered, totals.rejected);
@@ -29,7 +34,7 @@ std::string Summary(const LedgerEntry& file) {
 
 void Committer::Recover() {
   const bool mid_file = std::ranges::any_of(run_.store->Unsettled(), [](const LedgerEntry& file) {
-    return file.status == FileStatus::kRunning && file.whereabouts == Whereabouts::kInSource;
+    return file.status == FileStatus::kRunning && file.whereabouts == Whereabouts::kInSource && !IsArchive(file);
   });
   const Value slots = CheckFormerOutputs();
   const std::string token = run_.store->Token();

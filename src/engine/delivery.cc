@@ -4,8 +4,10 @@
 
 #include "base/log.h"
 #include "engine/checks.h"
+#include "engine/members.h"
 #include "engine/replay.h"
 #include "engine/screening.h"
+#include "engine/unwrapped.h"
 
 namespace millrace {
 namespace {
@@ -37,6 +39,7 @@ void Delivery::Deliver(Parcel& parcel, Walker& walker) {
   } else {
     walker.RunHooks(parcel, nullptr);
   }
+  if (parcel.archive) CloseArchive(parcel.archive);
   if (parcel.barrier) StartCommit(parcel);
 }
 
@@ -47,6 +50,7 @@ Progress Delivery::progress() {
 
 void Delivery::Begin(const std::shared_ptr<OpenFile>& file) {
   file_ = file;
+  archive_ = file->archive;
   tally_.Restore(file->entry.held);
   authority_.BeginFile();
   for (const Graph::NamedOutput& named : graph_.outputs()) named.output->BeginFile(file->scope);
@@ -82,9 +86,9 @@ void Delivery::Advance(const Parcel& parcel) {
   if (file_->replay && !block.records.empty()) {
     commit_.steps.push_back(SpentLines::Note(file_->replay->job, {parcel.recalled.data(), block.records.size()}));
   }
-  file_->Advance(block, !run_.flow.source.one_pass);
+  file_->Advance(block, !run_.flow.source.one_pass, parcel.stored);
   const std::lock_guard lock(progress_mutex_);
-  progress_.offset = block.end.offset;
+  progress_.offset = file_->entry.position.offset;
   progress_.records = block.end.records;
 }
 
@@ -99,7 +103,8 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;
   entry.finished = WallNow();
   const bool pauses = entry.role == Role::kGrowing && !failure;
-  entry.to_put_away = entry.whereabouts == Whereabouts::kInSource && !pauses;
+  entry.to_put_away = entry.whereabouts == Whereabouts::kInSource && !pauses && !ArchiveOf(entry);
+  if (failure && archive_ && !file_->superseded) ++archive_->failed_members;
   if (failure) {
     entry.error = AsUtf8(MaskSecrets(failure->Describe()));
     entry.read_signature = flow.read_signature;
@@ -127,18 +132,37 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   }
   graph_.rejects().EndFile(failure ? Ending::kFailed : Ending::kCompleted);
   RememberContent(entry, commit_);
+  if (file_->is_secret) Seal(entry.position, flow);
   file_->head = file_->tail = std::string();
   finished_.push_back(std::move(file_));
   const std::lock_guard lock(progress_mutex_);
   progress_ = {};
 }
 
+// Steps and sinks hear nothing of it.
+void Delivery::CloseArchive(std::shared_ptr<OpenFile> archive) {
+  LedgerEntry& entry = archive->entry;
+  const uint64_t failures = archive->failed_members;
+  entry.status = failures > 0 ? FileStatus::kFailed : FileStatus::kCompleted;
+  entry.finished = WallNow();
+  entry.to_put_away = true;
+  if (failures > 0) {
+    entry.error = std::to_string(failures) + " of its members failed";
+    entry.read_signature = run_.flow.read_signature;
+  }
+  RememberContent(entry, commit_);
+  finished_.push_back(std::move(archive));
+  archive_.reset();
+}
+
 void Delivery::StartCommit(Parcel& barrier) {
   Commit commit = std::exchange(commit_, {});
   std::ranges::move(barrier.step_changes, std::back_inserter(commit.steps));
+  if (archive_) commit.files.push_back(archive_->entry);
   if (file_) {
     file_->entry.held = tally_.Save();
     commit.files.push_back(file_->entry);
+    if (file_->is_secret) Seal(commit.files.back().position, run_.flow);
   }
   committer_.Submit(std::exchange(finished_, {}), std::move(commit), barrier.closing);
 }

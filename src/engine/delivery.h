@@ -28,6 +28,7 @@ class Delivery {
   void Write(Parcel& parcel, size_t first_shipment);
   void Advance(const Parcel& parcel);
   void Finish(Parcel& parcel, Walker& walker);
+  void CloseArchive(std::shared_ptr<OpenFile> archive);
   void StartCommit(Parcel& barrier);
 
   Run& run_;
@@ -38,6 +39,7 @@ class Delivery {
   const DebtBook debts_;
 
   std::shared_ptr<OpenFile> file_;
+  std::shared_ptr<OpenFile> archive_;  // From its first member until it is closed.
   Tally tally_;
   std::vector<std::shared_ptr<OpenFile>> finished_;  // These two since the last barrier.
   Commit commit_;

@@ -7,8 +7,8 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "engine/intake.h"
+#include "engine/members.h"
 #include "engine/screening.h"
-#include "storage/transfer.h"
 
 namespace millrace {
 namespace {
@@ -21,49 +21,8 @@ uint64_t Digest(const Sighting& file) {
                               stat.version, file.marker));
 }
 
-// Whether the file still starts with the bytes that were read from it. The two windows catch a file that merely shares
-// a header; if it has been written to since, all of those bytes are checked.
-bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow) {
-  const uint64_t offset = file.entry.position.offset;
-  return now.size >= offset && file.ReadEnds() &&
-         (offset == 0 || now == file.entry.stat || flow.source.one_pass ||
-          ChecksumOfPrefix(file.location, offset) == file.entry.fingerprint.whole);
-}
-
-// Whether the ledger has dealt with a file just as it is now.
-bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const std::string& marker, const Flow& flow) {
-  if (!last || last->status == FileStatus::kRunning || last->whereabouts == Whereabouts::kGone) return false;
-  if (last->status == FileStatus::kSkipped) return last->stat.size == now.size && last->stat.modified == now.modified;
-  if (FailedItsChecksum(*last) && last->marker != marker) return false;
-  const bool may_work_now =
-      last->status == FileStatus::kFailed && last->totals.delivered == 0 && last->read_signature != flow.read_signature;
-  return last->stat == now && !last->to_put_away && !may_work_now;
-}
-
-// Whether records of a kept file were delivered, which reading it from the top would repeat.
-bool HasDelivered(const LedgerEntry& last) {
-  return (last.whereabouts == Whereabouts::kInSource || last.vanished) &&
-         (last.status == FileStatus::kCompleted ? last.position.records : last.totals.delivered) > 0;
-}
-
 size_t AllowanceOfAPoll(const Run& run) {
   return run.options.once || run.flow.source.files_per_poll == 0 ? SIZE_MAX : run.flow.source.files_per_poll;
-}
-
-Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_view occasion) {
-  LedgerEntry& entry = file->entry;
-  entry.stat = now;
-  entry.status = FileStatus::kRunning;
-  entry.whereabouts = Whereabouts::kInSource;
-  entry.vanished = false;
-  entry.role = Role::kNone;
-  entry.error.clear();
-  entry.resumed_from_byte = entry.position.offset;
-  entry.resumed_from_record = entry.position.records;
-  file->scope.facts = FactsOf(entry, file->location);
-  LogInfo("{} {} byte {}, after {} records", entry.name, occasion, entry.position.offset, entry.position.records);
-  auto bytes = std::make_unique<FileBytes>(entry.name, file->location, now, entry.position.offset);
-  return {std::move(file), std::move(bytes)};
 }
 
 class DropIntake final : public Intake {
@@ -108,6 +67,7 @@ void DropIntake::Start() {
   token_ = run_.store->Token();
   source_.Start(token_, run_.store->lane() != nullptr);
   for (LedgerEntry& file : run_.store->Unsettled()) {
+    if (ArchiveOf(file)) continue;  // It goes on when its archive does.
     if (file.status == FileStatus::kRunning) {
       unfinished_ = std::move(file);
     } else if (!custody_.Claim(file.name)) {

@@ -28,9 +28,11 @@ bool WithdrawsByRollingBack(const Node& node) {
 
 struct Feed::Reading {
   Reading(Admission admission, const Run& run, BlockLimits limits)
-      : file(std::move(admission.file)), bytes(std::move(admission.bytes)) {
+      : file(std::move(admission.file)), bytes(std::move(admission.bytes)), unwrapped(std::move(admission.unwrapped)) {
     if (file->replay) {
       replay.emplace(run, *file, limits);
+    } else if (unwrapped) {
+      reader.emplace(run.flow.read, file->entry.name, *unwrapped, unwrapped->start(), limits);
     } else {
       reader.emplace(OptionsFor(file->entry, run.flow), file->entry.name, *bytes, file->entry.position, limits);
     }
@@ -38,12 +40,19 @@ struct Feed::Reading {
 
   void Next(Parcel& parcel) {
     if (replay) return replay->Next(parcel);
-    reader->Next(parcel.block);
+    try {
+      reader->Next(parcel.block);
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kBadFile) throw;
+      parcel.Break(error);  // Its packing is damaged, so the text in hand cannot be trusted.
+    }
+    if (unwrapped) parcel.stored = unwrapped->SpanOf(parcel.block);
     bytes->RequireUnchanged(parcel.block.last);
   }
 
   const std::shared_ptr<OpenFile> file;
   const std::unique_ptr<FileBytes> bytes;
+  const std::unique_ptr<Unwrapped> unwrapped;
   std::optional<BlockReader> reader;  // One of these two.
   std::optional<ReplayReader> replay;
 };
@@ -85,7 +94,9 @@ Parcel* Feed::Next() {
 
 bool Feed::IsBarrier(const Parcel& parcel) const {
   if (only_between_files_ && reading_) return false;  // Even a run that ends here: it leaves the file to the next.
-  if (!parcel.file || files_since_barrier_ >= kMostFilesInACommit || commit_every_ == Duration::zero()) return true;
+  if ((!parcel.file && !parcel.archive) || files_since_barrier_ >= kMostFilesInACommit ||
+      commit_every_ == Duration::zero())
+    return true;
   // A slow commit puts off the next one. A file that has just ended must not have to wait for a long one.
   return !committer_.busy() && (only_between_files_ || Now() - last_barrier_ >= commit_every_);
 }
@@ -100,7 +111,8 @@ void Feed::Fill(Parcel& parcel) {
   if (!parcel.closing && (reading_ || OpenNextFile(parcel))) Read(parcel);
 }
 
-// Returns false if the parcel needs no reading: it is a bare barrier, or it closes a file that cannot go on.
+// Returns false if the parcel needs no reading: it is a bare barrier, or it closes an archive or a file that cannot go
+// on.
 bool Feed::OpenNextFile(Parcel& parcel) {
   std::optional<Admission> admission = intake_.Next();
   // With nothing to read, commit first and wait afterwards. Even so a barrier goes out about every second, by which
@@ -117,6 +129,10 @@ bool Feed::OpenNextFile(Parcel& parcel) {
   if (!admission) return false;
 
   ++files_since_barrier_;
+  if (admission->closes_archive) {
+    parcel.archive = std::move(admission->file);
+    return false;
+  }
   parcel.first = true;
   if (admission->failure) {
     parcel.file = std::move(admission->file);

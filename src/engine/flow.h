@@ -17,6 +17,7 @@
 namespace millrace {
 
 struct FileChecks;
+struct Unpacking;
 
 using NodeId = size_t;
 using Links = std::vector<NodeId>;  // Each gets the batch, in this order.
@@ -40,6 +41,7 @@ struct Node {
 struct Flow {
   std::string name;
   SourcePlan source;
+  std::shared_ptr<const Unpacking> unpacking;  // Unset, files are read as they are stored.
   ReadOptions read;
   std::string read_signature;  // When this changes, a kept file that failed before its first record is tried again.
 

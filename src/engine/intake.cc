@@ -1,6 +1,9 @@
 #include "engine/intake.h"
 
+#include "base/log.h"
 #include "engine/rotation.h"
+#include "engine/screening.h"
+#include "storage/transfer.h"
 
 namespace millrace {
 
@@ -10,12 +13,49 @@ ReadOptions OptionsFor(const LedgerEntry& file, const Flow& flow) {
   return options;
 }
 
-std::shared_ptr<OpenFile> Intake::Open(LedgerEntry entry, const Location& location, bool resumed) {
+std::shared_ptr<OpenFile> Open(LedgerEntry entry, const Location& location, bool resumed) {
   auto file = std::make_shared<OpenFile>();
   file->scope = {entry.id, FactsOf(entry, location), resumed};
   file->location = location;
   file->entry = std::move(entry);
   return file;
+}
+
+bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow) {
+  const uint64_t offset = file.entry.position.offset;
+  return now.size >= offset && file.ReadEnds() &&
+         (offset == 0 || now == file.entry.stat || flow.source.one_pass ||
+          ChecksumOfPrefix(file.location, offset) == file.entry.fingerprint.whole);
+}
+
+bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const std::string& marker, const Flow& flow) {
+  if (!last || last->status == FileStatus::kRunning || last->whereabouts == Whereabouts::kGone) return false;
+  if (last->status == FileStatus::kSkipped) return last->stat.size == now.size && last->stat.modified == now.modified;
+  if (FailedItsChecksum(*last) && last->marker != marker) return false;
+  const bool may_work_now =
+      last->status == FileStatus::kFailed && last->totals.delivered == 0 && last->read_signature != flow.read_signature;
+  return last->stat == now && !last->to_put_away && !may_work_now;
+}
+
+bool HasDelivered(const LedgerEntry& last) {
+  return (last.whereabouts == Whereabouts::kInSource || last.vanished) &&
+         (last.status == FileStatus::kCompleted ? last.position.records : last.totals.delivered) > 0;
+}
+
+Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_view occasion) {
+  LedgerEntry& entry = file->entry;
+  entry.stat = now;
+  entry.status = FileStatus::kRunning;
+  entry.whereabouts = Whereabouts::kInSource;
+  entry.vanished = false;
+  entry.role = Role::kNone;
+  entry.error.clear();
+  entry.resumed_from_byte = entry.position.offset;
+  entry.resumed_from_record = entry.position.records;
+  file->scope.facts = FactsOf(entry, file->location);
+  LogInfo("{} {} byte {}, after {} records", entry.name, occasion, entry.position.offset, entry.position.records);
+  auto bytes = std::make_unique<FileBytes>(entry.name, file->location, now, entry.position.offset);
+  return {std::move(file), std::move(bytes)};
 }
 
 void Intake::PublishNotices(std::map<std::string, Notice> notices) {

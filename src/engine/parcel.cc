@@ -19,11 +19,12 @@ bool OpenFile::ReadEnds() {
   return Checksum(head) == entry.fingerprint.head && Checksum(tail) == entry.fingerprint.tail;
 }
 
-void OpenFile::Advance(const Block& block, bool sums_all) {
-  entry.position = block.end;
-  if (block.end.offset == block.start.offset || replay) return;
+void OpenFile::Advance(const Block& block, bool sums_all, const std::optional<StoredSpan>& stored) {
+  entry.position = stored ? stored->PositionAfter(block) : block.end;
+  if (replay) return;
+  const std::string_view bytes = stored ? stored->bytes : block.source();
+  if (bytes.empty()) return;
   constexpr size_t kWindow = Fingerprint::kWindow;
-  const std::string_view bytes = block.source();
   if (sums_all) entry.fingerprint.whole = Checksum(bytes, entry.fingerprint.whole);
   head += bytes.substr(0, kWindow - head.size());
   tail.erase(0, std::max(tail.size() + bytes.size(), kWindow) - kWindow);
@@ -127,6 +128,8 @@ void Parcel::DropResults() {
 void Parcel::Clear() {
   DropResults();
   file.reset();
+  archive.reset();
+  stored.reset();
   first = barrier = closing = keeps_turns = false;
   recalled.clear();
   block.Clear();

@@ -16,6 +16,15 @@ namespace millrace {
 
 struct Replay;
 
+// The stored bytes behind one block of a compressed or encrypted file. See Unwrapped.
+struct StoredSpan {
+  Position PositionAfter(const Block& block) const;
+
+  std::string bytes;
+  uint64_t end = 0;
+  std::shared_ptr<const std::string> restart_json;
+};
+
 // An input file between its first parcel and its last.
 struct OpenFile {
   FileScope scope;
@@ -31,6 +40,10 @@ struct OpenFile {
   std::shared_ptr<const Replay> replay;  // If it is one.
   uint64_t unreadable = 0;               // Records so far that did not parse, counted in turn ahead of the steps.
 
+  std::shared_ptr<OpenFile> archive;         // That it is a member of.
+  std::atomic<uint64_t> failed_members = 0;  // If it is one.
+  bool is_secret = false;  // It came encrypted, so its context must be sealed on the way to the ledger.
+
   // The parcel in which a worker found the file broken. Those after it were read for nothing.
   std::atomic<uint64_t> broken_in = UINT64_MAX;
 
@@ -38,7 +51,7 @@ struct OpenFile {
   bool ReadEnds();
 
   // Moves the position and the fingerprint past a block.
-  void Advance(const Block& block, bool sums_all);
+  void Advance(const Block& block, bool sums_all, const std::optional<StoredSpan>& stored = {});
 };
 
 // One block of input with everything that is made from it, on its way from the feed to delivery. One thread has it at
@@ -58,7 +71,10 @@ class Parcel {
 
   bool keeps_turns = false;  // Until delivery has judged its file. See Walker::RunHooks.
 
+  std::shared_ptr<OpenFile> archive;  // In place of a file: one whose members have all gone before.
+
   Block block;
+  std::optional<StoredSpan> stored;
   std::vector<TracedRecord> recalled;  // In a replay: the records of the block, as their rejects had them.
   Value control;                       // What they add to the file's control total.
   Arena arena;

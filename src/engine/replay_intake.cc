@@ -187,7 +187,7 @@ void ReplayReader::Fill(Parcel& parcel) {
     const bool holds_rows = !job_.route.from.empty();
     rereader_.emplace(
         holds_rows ? ReadOptions{.format = InputFormat::kJson} : OptionsFor({.first_name = job_.facts.name}, flow_),
-        job_.facts.name, holds_rows ? "" : job_.context);
+        job_.facts.name, holds_rows ? "" : Unsealed(job_.context, flow_));
   }
   rereader_->Begin(block);
   for (size_t taken = 0;; ++taken) {

@@ -1,6 +1,7 @@
 #include "engine/run.h"
 
 #include "engine/authority.h"
+#include "engine/members.h"
 #include "engine/session.h"
 
 namespace millrace {
@@ -13,7 +14,9 @@ Outcome RunFlow(const Flow& flow, StateStore& store, const RunOptions& options, 
 
 bool ForgetFile(StateStore& store, const std::string& name) {
   Commit commit;
+  std::optional<LedgerEntry> archive;
   for (auto file = store.Latest(name); file; file = store.Latest(name, file->id)) {
+    if (const auto outer = ArchiveOf(*file)) archive = store.Latest(*outer);
     if (file->status == FileStatus::kRunning) {
       file->whereabouts = Whereabouts::kGone;  // Steps and sinks still have it open, so the next run closes it.
       commit.files.push_back(*file);
@@ -22,6 +25,12 @@ bool ForgetFile(StateStore& store, const std::string& name) {
     }
   }
   if (commit.empty()) return false;
+  // A member is only come across when its archive is gone through again.
+  if (archive && archive->status != FileStatus::kRunning && archive->whereabouts == Whereabouts::kInSource &&
+      !archive->to_put_away) {
+    archive->stat.version = "before a member was forgotten";
+    commit.files.push_back(*archive);
+  }
   // The next reading gets its key from the entry before it, and must not get the key of the first.
   commit.files.push_back(
       {.id = store.NewFileId(), .name = name, .status = FileStatus::kSkipped, .whereabouts = Whereabouts::kGone});

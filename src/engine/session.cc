@@ -25,6 +25,7 @@ std::unique_ptr<Intake> MakeIntake(Run& run, Source& source, Custody& custody, A
     intake = AddScreening(std::move(intake), run, source, custody, authority);
   }
   if (flow.replays) intake = AddReplays(std::move(intake), run, source, custody, authority);
+  if (flow.unpacking) intake = AddUnpacking(std::move(intake), run, source, custody, authority);
   return intake;
 }
 

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/moment.h"
 #include "format/charset.h"
+#include "format/packing/content.h"
 #include "format/splitter.h"
 
 namespace millrace {
@@ -142,7 +143,7 @@ std::string_view TypeName(ColumnType type) { return kTypeNames[static_cast<size_
 
 std::optional<InputFormat> InputFormatOf(const ReadOptions& options, std::string_view name) {
   if (options.format) return options.format;
-  const std::optional<InputFormat> format = FormatOfExtension(name);
+  const std::optional<InputFormat> format = FormatOfExtension(UnpackedName(name));
   if (format && format != InputFormat::kText) return format;
   // Tables and documents often come as .txt or .dat, and the options show which is meant.
   if (!options.delimiter.empty() || !options.types.empty() || !options.header) return InputFormat::kCsv;

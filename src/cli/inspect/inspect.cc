@@ -133,6 +133,10 @@ class Inspection {
     const std::string charset = file.charset.empty() ? "UTF-8" : file.charset;
     Comment(fmt::format("{}: {}, {}{}", NameOf(file_.path), FormatSize(stat.size), FormatName(file.format),
                         file.format == InputFormat::kBytes ? "" : " in " + charset));
+    if (!sample_.member.empty()) {
+      Comment("It is an archive, and this is about " + sample_.member +
+              ". The flow reads all members alike, unless unpack.members chooses.");
+    }
     if (const auto* table = dynamic_cast<const CsvLayout*>(sample_.layout.get())) {
       const CsvDialect& dialect = table->dialect;
       Comment(fmt::format("Delimiter {}, {}{}, {}.", Quoted(dialect.delimiter),

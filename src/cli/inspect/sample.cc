@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "format/packing/archive.h"
 #include "format/reader.h"
 #include "storage/path.h"
 
@@ -29,15 +30,8 @@ class FileSource final : public ByteSource {
   uint64_t offset_ = 0;
 };
 
-}  // namespace
-
-Sample TakeSample(const Location& file, const ConfigNode& read) {
-  Problems problems;
-  const ReadOptions options = ReadOptionsFrom(Settings(ReadSpec(), read, problems));
-  problems.ThrowIfAny();
-
-  FileSource source(file);
-  BlockReader reader(options, std::string(NameOf(file.path)), source, {}, {.records = kMostRecords / 4});
+Sample SampleOf(ByteSource& source, const std::string& name, const ReadOptions& options) {
+  BlockReader reader(options, name, source, {}, {.records = kMostRecords / 4});
   BlockParser parser;
   Block block;
   Arena arena;
@@ -59,6 +53,45 @@ Sample TakeSample(const Location& file, const ConfigNode& read) {
   sample.failure = block.failure;
   sample.is_whole_file = block.last;
   return sample;
+}
+
+// Of the first member whose name tells of records, since a note for people often comes before it; or else of the first.
+Sample SampleOfArchive(Content& content, const std::string& name, const Allowance& allowance,
+                       const ReadOptions& options) {
+  for (const bool any_will_do : {false, true}) {
+    Archive archive(name, content, content.is_plain() ? std::optional(allowance.stored) : std::nullopt, allowance);
+    while (const std::optional<Member> member = archive.Next()) {
+      const InputFormat named = InputFormatOf({}, member->name).value_or(InputFormat::kText);
+      if (!any_will_do && named == InputFormat::kText) continue;
+      if (member->fault) throw Error(*member->fault);
+      Sample sample = SampleOf(*member->content.lock(), member->name, options);
+      sample.member = member->name;
+      return sample;
+    }
+  }
+  throw Error(Fault::kBadFile, "it holds no files");
+}
+
+}  // namespace
+
+Sample TakeSample(const Location& file, const ConfigNode& read) {
+  Problems problems;
+  const ReadOptions options = ReadOptionsFrom(Settings(ReadSpec(), read, problems));
+  problems.ThrowIfAny();
+
+  FileSource source(file);
+  const std::string name(NameOf(file.path));
+  if (options.format == InputFormat::kBytes) return SampleOf(source, name, options);
+  const Unpacking unpacking;
+  const Allowance allowance{unpacking, file.storage->Stat(file.path).value_or(FileStat()).size};
+  try {
+    Content content(source, name, allowance);
+    if (!IsArchive(name, content.head())) return SampleOf(content, name, options);
+    return SampleOfArchive(content, name, allowance, options);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kBadFile) throw;
+    throw Error(Fault::kBadFile, "cannot read " + name + ": " + error.what(), error.hint());
+  }
 }
 
 std::vector<SampleColumn> ColumnsOf(const Sample& sample) {

@@ -24,6 +24,7 @@ struct Sample {
   std::vector<Value> records;
   std::vector<Reject> rejects;
   std::optional<Error> failure;
+  std::string member;  // Of an archive, that it was taken from.
   bool is_whole_file = false;
   std::string head;  // The first text, unpacked and decoded.
   std::shared_ptr<const Block::File> file;

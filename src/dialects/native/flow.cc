@@ -10,6 +10,7 @@
 #include "dialects/native/chain.h"
 #include "dialects/native/checks.h"
 #include "dialects/native/source.h"
+#include "dialects/native/unpacking.h"
 #include "sinks/reject_files.h"
 #include "storage/path.h"
 
@@ -92,6 +93,8 @@ const Spec& FlowSpec() {
                .help = "Where files come from.",
                .required = true,
                .section = &SourceSpec()},
+              {.name = "unpack", .type = kSection, .help = "How archives are opened.", .section = &UnpackSpec()},
+              {.name = "pgp", .type = kSection, .help = "Keys to decrypt and verify with.", .section = &PgpSpec()},
               {.name = "read", .type = kSection, .help = "How they are read.", .section = &ReadSpec()},
               {"steps", kList, "What is done to each record, in order."},
               {"sink", kAny, "Where records go: a sink, or a list of sinks that each get every record."},
@@ -148,6 +151,7 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
     settings.Refuse("commit", "a followed file is never whole", "leave commit out, or follow");
   }
 
+  PlanUnpacking(settings.Section("unpack"), settings.Section("pgp"), locator, stop, flow);
   ReadChecks(settings, flow);
 
   ChainBuilder builder(flow, locator, stop, problems);

@@ -39,6 +39,8 @@ std::unique_ptr<Compressor> MakeCompressor(Codec codec);
 // Fills some of `into`, and returns 0 only at the end.
 using PullBytes = std::function<size_t(std::span<char> into)>;
 
+PullBytes PullFrom(std::string_view bytes);
+
 // Reads streams that are laid end to end as one. Zeros may pad them.
 class Decompressor {
  public:

@@ -260,13 +260,17 @@ std::optional<Codec> CodecOfContent(std::string_view head) {
   return std::nullopt;
 }
 
-std::string Decompress(Codec codec, std::string_view bytes, size_t limit) {
-  constexpr size_t kPiece = 128 << 10;
-  Decompressor decompressor(codec, [&](std::span<char> into) {
+PullBytes PullFrom(std::string_view bytes) {
+  return [bytes](std::span<char> into) mutable {
     const size_t count = bytes.copy(into.data(), into.size());
     bytes.remove_prefix(count);
     return count;
-  });
+  };
+}
+
+std::string Decompress(Codec codec, std::string_view bytes, size_t limit) {
+  constexpr size_t kPiece = 128 << 10;
+  Decompressor decompressor(codec, PullFrom(bytes));
   Buffer out;
   while (const size_t count = decompressor.Read({out.Room(kPiece), kPiece})) {
     out.Extend(count);
