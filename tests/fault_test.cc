@@ -45,6 +45,11 @@ class StoreOnDisk final : public StateStore {
     return store_->Latest(name, before_id);
   }
 
+  void Search(const FileFilter& filter, int64_t before_id,
+              const std::function<bool(const LedgerEntry&)>& visit) override {
+    store_->Search(filter, before_id, visit);
+  }
+
   void ForEachStepEntry(const std::string& node, int64_t file,
                         const std::function<void(std::string_view, std::string_view)>& visit) override {
     store_->ForEachStepEntry(node, file, visit);

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/log_format.h"
 #include "base/text.h"
 
 namespace millrace {
@@ -22,6 +23,7 @@ struct Console {
   std::mutex mutex;
   spdlog::logger logger{"millrace", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
   std::string status_line;
+  std::string (*format)(std::string_view level, std::string_view message) = nullptr;
   std::set<std::string, std::greater<>> secrets;  // A secret comes before its own prefixes.
 };
 
@@ -51,7 +53,10 @@ void MaskUrlPasswords(std::string& text) {
 void Log(LogLevel level, std::string_view message) {
   Console& console = TheConsole();
   if (!console.logger.should_log(ToSpdlog(level))) return;
-  const std::string line = Printable(MaskSecrets(message));
+  constexpr std::array kLevels{"debug", "info", "warning", "error"};
+  const std::string line = console.format != nullptr
+                               ? console.format(kLevels[static_cast<size_t>(level)], MaskSecrets(message))
+                               : Printable(MaskSecrets(message));
   const std::lock_guard lock(console.mutex);
   if (!console.status_line.empty()) std::fputs(kEraseLine, stderr);
   console.logger.log(ToSpdlog(level), spdlog::string_view_t(line));
@@ -59,6 +64,11 @@ void Log(LogLevel level, std::string_view message) {
 }
 
 void SetLogLevel(LogLevel lowest) { TheConsole().logger.set_level(ToSpdlog(lowest)); }
+
+void SetLogFormat(std::string (*format)(std::string_view level, std::string_view message)) {
+  TheConsole().format = format;
+  TheConsole().logger.set_pattern("%v");
+}
 
 void SetStatusLine(std::string line) {
   Console& console = TheConsole();

@@ -16,6 +16,7 @@ enum ExitStatus { kAllWell = 0, kFailure = 1, kBadUsage = 2, kSomeRejected = 3 }
 struct RunArguments {
   std::vector<std::string> flows;
   std::string state;
+  std::string listen;
   bool once = false;
   size_t threads = 0;  // 0 chooses.
 };

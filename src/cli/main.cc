@@ -6,7 +6,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/json_log.h"
+#include "cli/manual.h"
 #include "dialects/native/reference.h"
+#include "dialects/native/schema.h"
 #include "dialects/native/unpacking.h"
 #include "format/kernel.h"
 #include "format/read_options.h"
@@ -32,6 +35,21 @@ void HandleSignals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+CommandSummary Summarise(const CLI::App& command) {
+  CommandSummary summary{.name = command.get_name(), .help = command.get_description()};
+  for (const CLI::Option* option : command.get_options()) {
+    if (option == command.get_help_ptr()) continue;
+    if (option->get_positional()) {
+      summary.positionals.push_back({.name = option->get_name(), .help = option->get_description()});
+    } else {
+      summary.flags.push_back(
+          {option->get_name(), option->get_expected() > 0 ? "VALUE" : "", option->get_description()});
+    }
+  }
+  for (const CLI::App* each : command.get_subcommands({})) summary.commands.push_back(Summarise(*each));
+  return summary;
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -40,10 +58,18 @@ class CommandLine {
     app_.fallthrough();
     app_.add_flag_callback("-q,--quiet", [] { SetLogLevel(LogLevel::kWarning); }, "Log only warnings and errors.");
     app_.add_flag_callback("-v,--verbose", [] { SetLogLevel(LogLevel::kDebug); }, "Log more.");
+    app_.add_option_function<std::string>(
+            "--log-format",
+            [](const std::string& format) {
+              if (format == "json") LogAsJson();
+            },
+            "text or json.")
+        ->check(CLI::IsMember({"text", "json"}).description(""));
     AddRun();
     AddConvert();
     AddInspect();
     AddFlowCommands();
+    AddReference();
     app_.footer(ComponentList() +
                 "\nExit status: 0 all went well; 1 a file failed or the run could not finish; 2 bad usage or config;\n"
                 "3 finished, but some records were rejected.");
@@ -111,8 +137,9 @@ class CommandLine {
 
   void AddRun() {
     CLI::App& run = Add("run", "Run flows until stopped.", [this] { return RunCommand(run_, TheStop()); });
-    run.add_option("FLOW", run_.flows, "A native flow in YAML, or a WSO2 inbound endpoint.")->required();
+    run.add_option("FLOW", run_.flows, "A native flow, another program's config, or a folder of them.")->required();
     run.add_flag("--once", run_.once, "Finish the files that are there, and exit.");
+    run.add_option("--listen", run_.listen, "Serve the status page and the metrics at PORT or ADDRESS:PORT.");
     AddState(run);
     AddThreads(run, run_.threads);
   }
@@ -168,11 +195,24 @@ class CommandLine {
                                   [this] { return ForgetCommand(flow_, run_.state, name_, TheStop()); });
     forget.add_option("FILE", name_, "Its name in the source.")->required();
     AddState(forget);
+  }
 
-    Add("reference", "Describe the keys of a flow.", [this] {
-      fmt::print("{}", name_.empty() ? FlowReference() : FlowReference(name_));
+  void AddReference() {
+    CLI::App& reference = Add("reference", "Describe the keys of a flow.", [this] {
+      fmt::print("{}", Reference());
       return kAllWell;
-    }).add_option("NAME", name_, "A section, a step or a sink. All when left out.");
+    });
+    CLI::Option* topic = reference.add_option("NAME", name_, "A section, a step or a sink. All when left out.");
+    reference
+        .add_option("--as", form_, "Print the JSON Schema of flows, the man page or a shell's completions instead.")
+        ->check(CLI::IsMember({"schema", "man", "bash", "zsh", "fish"}))
+        ->excludes(topic);
+  }
+
+  std::string Reference() const {
+    if (form_.empty()) return name_.empty() ? FlowReference() : FlowReference(name_);
+    if (form_ == "schema") return FlowSchema();
+    return form_ == "man" ? ManPage(Summarise(app_), MILLRACE_VERSION) : Completions(Summarise(app_), form_);
   }
 
   CLI::App app_{"Streams the records of dropped files to where they belong, exactly once.", "millrace"};
@@ -182,6 +222,7 @@ class CommandLine {
   InspectArguments inspect_;
   std::string flow_;
   std::string name_;
+  std::string form_;
   bool connect_ = false;
   bool json_ = false;
 };
@@ -196,9 +237,9 @@ int main(int argc, char** argv) {
     SelectKernelFromEnvironment();
     return CommandLine().Run(argc, argv);
   } catch (const Error& error) {
-    if (error.fault() != Fault::kUsage) {
+    if (error.fault() != Fault::kUsage || LogsAsJson()) {
       LogError("{}", error.Describe());
-      return kFailure;
+      return error.fault() == Fault::kUsage ? kBadUsage : kFailure;
     }
     const std::string hint = error.hint().empty() ? "" : "\n  try: " + error.hint();
     fmt::print(stderr, "{}\n", MaskSecrets(error.what() + hint));

@@ -1,85 +1,179 @@
-#include <deque>
-#include <future>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <map>
 
 #include "base/log.h"
-#include "cli/commands.h"
-#include "cli/flow_state.h"
-#include "cli/running.h"
+#include "cli/job.h"
+#include "storage/local.h"
+#include "storage/path.h"
+#include "web/server.h"
 
 namespace millrace {
 namespace {
 
-class Job {
+// Wakes the supervisor, from a job that has ended or from a signal handler.
+const int kBell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+std::atomic<bool> reload_requested = false;
+
+void Ring() { eventfd_write(kBell, 1); }
+
+void ReloadOnHangup() {
+  struct sigaction action{};
+  action.sa_handler = [](int) {
+    reload_requested = true;
+    Ring();
+  };
+  action.sa_flags = SA_RESTART;
+  sigaction(SIGHUP, &action, nullptr);
+}
+
+// A folder stands for the flow files directly in it.
+std::vector<std::string> FlowPaths(const std::vector<std::string>& given) {
+  constexpr std::array kEndings{".yaml", ".yml", ".xml", ".properties"};
+  const std::shared_ptr<Storage> disk = MakeLocalStorage();
+  std::vector<std::string> paths;
+  for (const std::string& path : given) {
+    if (!disk->Stat(Absolute(path)).value_or(FileStat()).is_folder) {
+      paths.push_back(path);
+      continue;
+    }
+    const size_t count = paths.size();
+    for (const FileStat& entry : disk->List(Absolute(path))) {
+      const bool is_flow = std::ranges::count(kEndings, ExtensionOf(entry.name)) > 0 && !entry.name.starts_with('.');
+      if (is_flow && !entry.is_folder) paths.push_back(JoinPath(path, entry.name));
+    }
+    if (paths.size() == count) throw Error(Fault::kUsage, path + " holds no flow", "put a .yaml file there");
+    std::sort(paths.begin() + count, paths.end());
+  }
+  return paths;
+}
+
+// Runs the flows of several files side by side, each for as long as it can.
+class Supervisor {
  public:
-  Job(const FlowFile& file, const Flow& flow, const RunArguments& arguments, const Stop& stop)
-      : arguments_(arguments), stop_(stop), flow_(flow), state_(file, flow, arguments.state, stop) {
-    if (state_.cluster() != nullptr) RequireFitForCluster(flow_);
+  explicit Supervisor(const RunArguments& arguments) : arguments_(arguments) {
+    // No flow starts unless all of them can.
+    for (const std::string& path : FlowPaths(arguments.flows)) groups_.push_back(Load(path));
+    if (!arguments.listen.empty()) Listen();
+    for (const auto& job : Jobs()) job->Lock();
   }
 
-  // Returns false if another process has the state, and this one is to stand by.
-  bool Lock() {
-    try {
-      if (state_.cluster() == nullptr) store_ = state_.Open();
-      return true;
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kExists || !flow_.stands_by) throw;
-      return false;
+  ExitStatus Run(const Stop& stop) {
+    if (!arguments_.once) ReloadOnHangup();
+    for (const auto& job : Jobs()) job->Start(Ring);
+    while (!std::ranges::all_of(Jobs(), &Job::has_ended) && stop.Sleep(std::chrono::hours(1), kBell)) {
+      eventfd_t rings = 0;
+      eventfd_read(kBell, &rings);
+      if (reload_requested.exchange(false)) ReloadAll();
     }
-  }
-
-  ExitStatus Run() {
-    try {
-      if (!AwaitState()) return kAllWell;
-      if (!arguments_.once) LogInfo("{} is watching {}", flow_.name, flow_.source.folders.at(0).Uri());
-      const RunOptions options = OptionsForRun(arguments_.once, arguments_.threads, state_.SpoolFolder());
-      const Outcome outcome =
-          store_ ? RunFlow(flow_, *store_, options, stop_) : RunFlow(flow_, *state_.cluster(), options, stop_);
-      if (outcome.cut_short) LogWarning("{} was stopped; run it again to go on", flow_.name);
-      return arguments_.once ? StatusOf(outcome) : kAllWell;
-    } catch (const Error& error) {
-      LogError("{} cannot go on: {}", flow_.name, error.Describe());
-      return error.fault() == Fault::kUsage ? kBadUsage : kFailure;
+    for (const Group& group : groups_) group.loaded->stop.Request();
+    ExitStatus worst = kAllWell;
+    for (const auto& job : Jobs()) {
+      const ExitStatus status = job->Join();
+      if (worst == kAllWell || (worst == kSomeRejected && status != kAllWell)) worst = status;
     }
+    return worst;
   }
 
  private:
-  bool AwaitState() {
-    if (store_ || Lock()) return true;
-    LogInfo("{} is running in another process, so this one stands by", flow_.name);
-    while (!arguments_.once && stop_.Sleep(std::chrono::milliseconds(200))) {
-      if (Lock()) return true;
+  struct Group {
+    std::string path;
+    std::shared_ptr<LoadedFile> loaded;
+    std::vector<std::shared_ptr<Job>> jobs;
+  };
+
+  Group Load(const std::string& path) {
+    Group group{path, std::make_shared<LoadedFile>(path)};
+    for (const Flow& flow : group.loaded->file.flows()) {
+      std::shared_ptr<Monitor>& monitor = monitors_[{path, flow.name}];
+      if (!monitor) monitor = std::make_shared<Monitor>();
+      group.jobs.push_back(std::make_shared<Job>(group.loaded, flow, arguments_, monitor));
     }
-    return false;
+    return group;
+  }
+
+  void ReloadAll() {
+    std::vector<std::string> paths;
+    try {
+      paths = FlowPaths(arguments_.flows);
+    } catch (const Error& error) {
+      return LogError("nothing is reloaded: {}", error.Describe());
+    }
+    for (const Group& group : std::vector(groups_)) {
+      if (std::ranges::find(paths, group.path) != paths.end()) continue;
+      Retire(group.path);
+      LogInfo("{} is gone, and its flows are stopped", group.path);
+    }
+    for (const std::string& path : paths) Reload(path);
+  }
+
+  void Reload(const std::string& path) {
+    Group fresh;
+    try {
+      fresh = Load(path);
+      if (server_) RequireDistinctNames(fresh);
+    } catch (const Error& error) {
+      return LogError("{} is not reloaded, and stays as it was: {}", path, error.Describe());
+    }
+    Retire(path, &fresh);
+    for (const auto& job : fresh.jobs) job->Start(Ring);
+    LogInfo("{} is reloaded", path);
+  }
+
+  // Stops the flows of a file, if it has any here, and puts `successor` in their place.
+  void Retire(const std::string& path, const Group* successor = nullptr) {
+    auto place = std::ranges::find(groups_, path, &Group::path);
+    if (place != groups_.end()) {
+      place->loaded->stop.Request();
+      for (const auto& job : place->jobs) job->Join();
+    }
+    const std::lock_guard lock(mutex_);
+    if (place != groups_.end()) place = groups_.erase(place);
+    if (successor != nullptr) groups_.insert(place, *successor);
+  }
+
+  // The page and the metrics know a flow by its name alone.
+  void RequireDistinctNames(const Group& own) const {
+    for (const Group& other : groups_) {
+      for (const auto& job : other.path == own.path ? std::vector<std::shared_ptr<Job>>() : other.jobs) {
+        const std::string& name = job->flow().name;
+        if (std::ranges::none_of(own.jobs, [&](const auto& ours) { return ours->flow().name == name; })) continue;
+        throw Error(Fault::kUsage, fmt::format("{} and {} both have a flow called {}", own.path, other.path, name),
+                    "give each a name of its own");
+      }
+    }
+  }
+
+  void Listen() {
+    for (const Group& group : groups_) RequireDistinctNames(group);
+    const char* token = std::getenv("MILLRACE_TOKEN");
+    server_.emplace(ListenAddress::Parse(arguments_.listen), token != nullptr ? token : "", [this] {
+      const std::vector<std::shared_ptr<Job>> jobs = Jobs();
+      return web::ServedFlows(jobs.begin(), jobs.end());
+    });
+    LogInfo("the status page is at {}/", server_->url());
+  }
+
+  std::vector<std::shared_ptr<Job>> Jobs() const {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::shared_ptr<Job>> jobs;
+    for (const Group& group : groups_) jobs.insert(jobs.end(), group.jobs.begin(), group.jobs.end());
+    return jobs;
   }
 
   const RunArguments& arguments_;
-  const Stop& stop_;
-  const Flow& flow_;
-  const FlowState state_;
-  std::unique_ptr<StateStore> store_;  // Unless it is in a cluster.
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<Monitor>> monitors_;  // By path and name.
+  mutable std::mutex mutex_;                                                          // Against the server's threads.
+  std::vector<Group> groups_;
+  std::optional<web::StatusServer> server_;
 };
 
 }  // namespace
 
-ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop) {
-  // No flow starts unless all of them can.
-  std::deque<FlowFile> files;
-  std::deque<Job> jobs;
-  for (const std::string& path : arguments.flows) {
-    const FlowFile& file = files.emplace_back(path, stop);
-    for (const Flow& flow : file.flows()) jobs.emplace_back(file, flow, arguments, stop);
-  }
-  for (Job& job : jobs) job.Lock();
-
-  std::vector<std::future<ExitStatus>> runs;
-  runs.reserve(jobs.size());
-  for (Job& job : jobs) runs.push_back(std::async(std::launch::async, &Job::Run, &job));
-  ExitStatus worst = kAllWell;
-  for (std::future<ExitStatus>& run : runs) {
-    const ExitStatus status = run.get();
-    if (worst == kAllWell || (worst == kSomeRejected && status != kAllWell)) worst = status;
-  }
-  return worst;
-}
+ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop) { return Supervisor(arguments).Run(stop); }
 
 }  // namespace millrace

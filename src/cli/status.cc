@@ -11,17 +11,18 @@
 #include "engine/members.h"
 #include "engine/run.h"
 #include "storage/path.h"
+#include "web/reports.h"
 
 namespace millrace {
 namespace {
+
+using namespace web;
 
 struct Overview {
   std::vector<LedgerEntry> files;
   std::map<std::string, Notice> notices;
   std::vector<LaneStatus> lanes;  // In a cluster.
 };
-
-std::string_view ConditionOf(const LaneStatus& lane) { return lane.live ? "live" : lane.has_work ? "lost" : "left"; }
 
 // The file that it has part-way, if any.
 std::string FileOf(const LaneStatus& lane, const Overview& overview) {
@@ -30,18 +31,6 @@ std::string FileOf(const LaneStatus& lane, const Overview& overview) {
   });
   return file == overview.files.end() ? "" : AsUtf8(file->name);
 }
-
-std::string WhySkipped(const LedgerEntry& file) {
-  if (file.role == Role::kCopy) return "it is a copy of " + file.first_name;
-  return file.role == Role::kBystander ? "it was rotated before it was followed" : "it was there before the first run";
-}
-
-bool AwaitsMore(const LedgerEntry& file) {
-  return file.role == Role::kGrowing && file.status == FileStatus::kCompleted &&
-         file.whereabouts == Whereabouts::kInSource;
-}
-
-std::string_view StatusOf(const LedgerEntry& file) { return AwaitsMore(file) ? "waiting" : StatusName(file.status); }
 
 Overview Survey(const Flow& flow, StateStore* store) {
   Overview overview;
@@ -69,52 +58,20 @@ Overview Survey(const Flow& flow, StateStore* store) {
   return overview;
 }
 
-Value ToJson(const LedgerEntry& file, std::string_view status) {
-  const Totals& totals = file.totals;
-  Value written = Value::Object();
-  for (const auto& [sink, count] : totals.written) written.Set(sink, count);
-  Value entry = Value::Object({{"name", AsUtf8(file.name)},
-                               {"status", status},
-                               {"read", totals.read()},
-                               {"delivered", totals.delivered},
-                               {"filtered", totals.filtered},
-                               {"rejected", totals.rejected},
-                               {"written", written},
-                               {"size", file.stat.size},
-                               {"offset", file.position.offset},
-                               {"resumed_from_byte", file.resumed_from_byte}});
-  if (file.lane != 0) entry.Set("lane", file.lane);
-  if (totals.withdrawn > 0) entry.Set("withdrawn", totals.withdrawn);
-  if (totals.rejected_results > 0) entry.Set("rejected_results", totals.rejected_results);
-  if (!file.error.empty()) entry.Set("error", file.error);
-  if (!file.moved_to.empty()) entry.Set("moved_to", AsUtf8(file.moved_to));
-  if (const Value& first = file.notes["duplicate_of"]; !first.is_null()) entry.Set("duplicate_of", first);
-  if (file.to_put_away) entry.Set("why", "it has yet to be put away");
-  if (AwaitsMore(file)) entry.Set("why", "it is followed");
-  return entry;
-}
-
 Value ToJson(const Overview& overview) {
   Value files = Value::Array();
   Value ignored = Value::Array();
   Value archives;
-  for (const LedgerEntry& file : overview.files)
-    (IsArchive(file) ? archives : files).Append(ToJson(file, StatusOf(file)));
-  for (const auto& [name, notice] : overview.notices) {
-    Value entry = notice.ignored ? Value::Object({{"name", AsUtf8(name)}}) : ToJson({.name = name}, "waiting");
-    entry.Set("why", AsUtf8(notice.why));
-    (notice.ignored ? ignored : files).Append(std::move(entry));
-  }
+  for (const LedgerEntry& file : overview.files) (IsArchive(file) ? archives : files).Append(ReportOn(file));
+  for (const auto& [name, notice] : overview.notices) (notice.ignored ? ignored : files).Append(ReportOn(notice));
   Value status = Value::Object({{"files", std::move(files)}, {"ignored", std::move(ignored)}});
   if (!archives.is_null()) status.Set("archives", std::move(archives));
   Value nodes;
   for (const LaneStatus& lane : overview.lanes) {
     const std::string file = FileOf(lane, overview);
-    nodes.Append(Value::Object({{"node", AsUtf8(lane.node)},
-                                {"status", ConditionOf(lane)},
-                                {"lane", lane.number},
-                                {"epoch", lane.epoch},
-                                {"file", file.empty() ? Value() : Value(file)}}));
+    Value node = ReportOn(lane);
+    node.Set("file", file.empty() ? Value() : Value(file));
+    nodes.Append(std::move(node));
   }
   if (!nodes.is_null()) status.Set("nodes", std::move(nodes));
   return status;

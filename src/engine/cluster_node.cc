@@ -74,6 +74,7 @@ class Adopter {
         not_before_ = host_.options.once ? Instant::max() : Now() + host_.options.restart.DelayAfter(failures_);
       return true;
     });
+    if (host_.monitor().paused()) return;
     // One at a time, as a lane that cannot be finished is free again at once.
     std::shared_ptr<StateStore> store = Now() >= not_before_ ? cluster_.Adopt() : nullptr;
     if (!store) return;
@@ -119,6 +120,7 @@ std::unique_ptr<StateStore> AwaitLane(Run& run, Cluster& cluster) {
   for (bool first = true;; first = false) {
     if (std::unique_ptr<StateStore> store = cluster.Join()) return store;
     if (first) LogInfo("{} is running on another node, so this one stands by", run.flow.name);
+    run.monitor().SetPhase(Monitor::Phase::kStandingBy);
     run.through = run.options.once;
     if (run.through || !run.stop.Sleep(run.flow.cluster.lease / 10)) return nullptr;
   }

@@ -118,6 +118,7 @@ std::vector<std::unique_ptr<Staged>> Committer::StageAll(bool closing) {
 }
 
 void Committer::Perform(Job& job) {
+  const Instant start = Now();
   for (size_t i = 0; i < job.staged.size(); ++i) {
     if (!job.staged[i]) continue;
     Value receipt = job.staged[i]->Prepare();
@@ -140,6 +141,7 @@ void Committer::Perform(Job& job) {
   for (const auto& staged : job.staged) {
     if (staged) staged->Publish();
   }
+  if (has_files) run_.monitor().CountCommit(Now() - start);
   for (const auto& file : job.finished) {
     Report(*file);
     if (file->entry.to_put_away) custody_.Finished(file->entry);
@@ -152,6 +154,7 @@ void Committer::Report(const OpenFile& file) {
   const bool failed = entry.status == FileStatus::kFailed;
   if (file.superseded) return LogWarning("{}: {}", entry.name, entry.error);
   if (failed) run_.failed = true;
+  if (failed || (entry.role != Role::kGrowing && !IsArchive(entry) && !file.replay)) run_.monitor().CountFile(failed);
   const bool has_rejects = entry.totals.rejected + entry.totals.rejected_results > file.rejected_before;
   if (has_rejects) run_.rejected = true;
   const bool is_routine = entry.role == Role::kGrowing && !has_rejects && !run_.options.once && !run_.flow.summary;

@@ -25,14 +25,20 @@ Value HookRecord(const OpenFile& file) {
                         {"error", entry.error.empty() ? Value() : Value(entry.error)}});
 }
 
+Monitor::Counts CountsOf(const LedgerEntry& file) {
+  return {file.totals.delivered, file.totals.filtered, file.totals.rejected, file.position.offset};
+}
+
 }  // namespace
 
 void Delivery::Deliver(Parcel& parcel, Walker& walker) {
   if (parcel.counts()) {
     if (parcel.first) Begin(parcel.file);
+    const Monitor::Counts before = CountsOf(file_->entry);
     Write(parcel, 0);
     tally_.Count(parcel.block, parcel.lineage, file_->entry.totals);
     Advance(parcel);
+    run_.monitor().Count(CountsOf(file_->entry) - before);
   }
   if (parcel.counts() && parcel.block.last) {
     Finish(parcel, walker);
@@ -77,6 +83,7 @@ void Delivery::Write(Parcel& parcel, size_t first_shipment) {
   tally_.Winnow(parcel.rejects, parcel.block, parcel.lineage, totals);
   debts_.Stamp(parcel.rejects, *file_, results);
   graph_.rejects().Write(parcel.rejects);
+  for (const Reject& reject : parcel.rejects) run_.monitor().Count(reject.node, {.rejected = 1});
   parcel.rejects.clear();
 }
 
@@ -97,7 +104,9 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   std::optional<Error>& failure = parcel.block.failure;
   LedgerEntry& entry = file_->entry;
   const bool is_replay = file_->scope.facts.is_replay;
+  const Monitor::Counts before = CountsOf(entry);
   tally_.Close(entry.totals);
+  run_.monitor().Count(CountsOf(entry) - before);
   if (flow.checks && !failure && !is_replay) failure = flow.checks->Judge(entry, parcel.block.trailer, flow.read);
   entry.held = {};
   entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/replay_intake.h"
+#include "engine/upkeep.h"
 
 namespace millrace {
 namespace {
@@ -57,9 +58,11 @@ struct Feed::Reading {
   std::optional<ReplayReader> replay;
 };
 
-Feed::Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, Committer& committer)
+Feed::Feed(Run& run, const Pacing& pacing, Intake& intake, Authority& authority, Conveyor& conveyor,
+           Committer& committer)
     : run_(run),
       intake_(intake),
+      authority_(authority),
       conveyor_(conveyor),
       committer_(committer),
       limits_{run.flow.limits.bytes * pacing.batch_scale, *pacing.batch_records, pacing.batch_multiple},
@@ -107,7 +110,8 @@ void Feed::RethrowError() const {
 
 void Feed::Fill(Parcel& parcel) {
   if (reading_ && reading_->file->broken_in != UINT64_MAX) reading_.reset();
-  parcel.closing = run_.stop.requested();
+  run_.yielded = run_.must_yield();
+  parcel.closing = run_.yielded || run_.stop.requested();
   if (!parcel.closing && (reading_ || OpenNextFile(parcel))) Read(parcel);
 }
 
@@ -119,6 +123,7 @@ bool Feed::OpenNextFile(Parcel& parcel) {
   // rolled files close and failed moves are tried again.
   if (!admission && !uncommitted_) {
     committer_.AwaitIdle();
+    PruneHistory(run_, authority_);
     if (intake_.IsThrough()) {
       run_.through = parcel.closing = true;
       return false;

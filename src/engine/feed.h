@@ -12,7 +12,7 @@ namespace millrace {
 // The start of the line: cuts one file after another into parcels, and decides which of them are barriers.
 class Feed {
  public:
-  Feed(Run& run, const Pacing& pacing, Intake& intake, Conveyor& conveyor, Committer& committer);
+  Feed(Run& run, const Pacing& pacing, Intake& intake, Authority& authority, Conveyor& conveyor, Committer& committer);
   ~Feed();
 
   // Any worker may call it. Null once the closing parcel has been sent.
@@ -31,6 +31,7 @@ class Feed {
 
   Run& run_;
   Intake& intake_;
+  Authority& authority_;
   Conveyor& conveyor_;
   Committer& committer_;
   const BlockLimits limits_;

@@ -37,6 +37,14 @@ struct Node {
   }
 };
 
+// A file that is due by set times.
+struct Expectation {
+  std::string name;
+  std::function<bool(const std::string& path)> matches;
+  std::function<WallTime(WallTime time)> next_after;
+  std::optional<Duration> within;  // How early it may come. If not set, any time after it was last due.
+};
+
 // What every dialect translates to, and all that the engine runs.
 struct Flow {
   std::string name;
@@ -65,6 +73,9 @@ struct Flow {
   size_t most_workers = SIZE_MAX;  // Where a dialect promises that no more messages are worked on at once.
   ClusterOptions cluster;
   bool stands_by = false;  // If another process has its state folder, it waits to take over, and does not fail.
+
+  std::vector<Expectation> expected;
+  std::optional<Duration> keep_history = std::chrono::days(400);  // Of files that have left the source. Or for ever.
 
   // The log line for a finished file, if a dialect has its own.
   std::function<std::string(const LedgerEntry& file)> summary;

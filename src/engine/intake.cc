@@ -50,6 +50,7 @@ Admission GoOn(std::shared_ptr<OpenFile> file, const FileStat& now, std::string_
   entry.vanished = false;
   entry.role = Role::kNone;
   entry.error.clear();
+  entry.moved_to.clear();
   entry.resumed_from_byte = entry.position.offset;
   entry.resumed_from_record = entry.position.records;
   file->scope.facts = FactsOf(entry, file->location);

@@ -3,6 +3,19 @@
 #include "engine/session.h"
 
 namespace millrace {
+namespace {
+
+// Returns false if a stop comes first. An errand ends the wait too, as only a session can run it.
+bool AwaitResumption(const Run& run) {
+  Monitor& monitor = run.monitor();
+  while (monitor.paused() && !monitor.has_errands()) {
+    monitor.SetPhase(Monitor::Phase::kPaused);
+    if (!run.stop.Sleep(std::chrono::milliseconds(100))) return false;
+  }
+  return !run.stop.requested();
+}
+
+}  // namespace
 
 void RunSessions(Run& run, const std::function<void()>& session) {
   const std::string& name = run.flow.name;
@@ -11,7 +24,10 @@ void RunSessions(Run& run, const std::function<void()>& session) {
     const uint64_t commits_before = run.commits_of_files;
     Duration pause = std::chrono::milliseconds(100);
     try {
-      return session();
+      run.yielded = false;
+      session();
+      if (!run.yielded || !AwaitResumption(run)) return;
+      continue;
     } catch (const Error& error) {
       const Fault fault = error.fault();
       if (fault == Fault::kCorrupt || fault == Fault::kUsage || fault == Fault::kFenced) throw;
@@ -26,6 +42,7 @@ void RunSessions(Run& run, const std::function<void()>& session) {
       } else {
         pause = run.options.restart.DelayAfter(++failures);
         LogError("{} is paused for {}, and loses nothing: {}", name, FormatDuration(pause), error.Describe());
+        run.monitor().SetPhase(Monitor::Phase::kRetrying, error.Describe());
       }
     }
     if (!run.stop.Sleep(pause)) return;

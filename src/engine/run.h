@@ -7,6 +7,7 @@
 #include "base/retry.h"
 #include "base/stop.h"
 #include "engine/flow.h"
+#include "engine/monitor.h"
 #include "state/store.h"
 
 namespace millrace {
@@ -28,6 +29,8 @@ struct RunOptions {
   std::function<void(const Progress& progress)> on_progress;  // A few times a second, on the calling thread.
 
   bool only_replays = false;  // With `once`: no file of the source is begun.
+
+  std::shared_ptr<Monitor> monitor = std::make_shared<Monitor>();
 };
 
 struct Outcome {

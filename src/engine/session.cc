@@ -44,13 +44,17 @@ class Session {
         committer_(run, graph_, authority_, conveyor_, custody_),
         delivery_(run, graph_, authority_, committer_),
         intake_(MakeIntake(run, *source_, custody_, authority_)),
-        feed_(run, pacing_, *intake_, conveyor_, committer_) {}
+        feed_(run, pacing_, *intake_, authority_, conveyor_, committer_) {}
 
   void Go() {
     run_.store->ReuseFileIds();
     committer_.Recover();
     if (Lane* lane = run_.store->lane()) lane->ReleaseAll();  // Only now does the ledger show all that was begun.
-    if (run_.host != nullptr) run_.host->rescan = true;
+    if (run_.host != nullptr) {
+      run_.host->rescan = true;
+    } else {
+      run_.monitor().SetPhase(Monitor::Phase::kRunning);
+    }
     {
       std::vector<std::jthread> threads;
       Guarded([&] {
@@ -81,7 +85,7 @@ class Session {
   // Every worker does every job, so a block is read, parsed, encoded and mostly also written in one core's cache.
   void Work() {
     Guarded([this] {
-      Walker walker(graph_, conveyor_);
+      Walker walker(graph_, conveyor_, run_.monitor());
       while (Parcel* parcel = feed_.Next()) {
         walker.Process(*parcel);
         for (parcel = conveyor_.HandIn(*parcel); parcel != nullptr; parcel = conveyor_.Recycle(*parcel)) {
@@ -126,6 +130,13 @@ class Session {
 
 }  // namespace
 
-void RunSession(Run& run) { Session(run).Go(); }
+void RunSession(Run& run) {
+  if (run.host == nullptr) {
+    for (const Monitor::Errand& errand : run.monitor().TakeErrands()) errand(run.flow, *run.store);
+  }
+  run.closed = false;
+  run.yielded = run.must_yield();
+  if (!run.yielded) Session(run).Go();
+}
 
 }  // namespace millrace

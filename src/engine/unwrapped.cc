@@ -58,7 +58,8 @@ void Unwrapped::Resume(const Position& saved) {
   const Value context = saved.offset == 0 ? Value() : Value::Parse(saved.context);
   if (const uint64_t offset = context["unpacked"].uint64(); offset > 0) {
     std::vector<Value::Member> own = context.members();
-    std::erase_if(own, [](const Value::Member& member) { return member.name == "unpacked" || member.name == "restart"; });
+    std::erase_if(own,
+                  [](const Value::Member& member) { return member.name == "unpacked" || member.name == "restart"; });
     start_ = {offset, saved.line, saved.records, own.empty() ? "" : Value::Object(std::move(own)).ToJson()};
   }
   std::optional<RestartPoint> point;

@@ -108,8 +108,12 @@ class Walker::NodeOutlet final : public Outlet {
   std::vector<BadRow> errors_;
 };
 
-Walker::Walker(Graph& graph, Conveyor& conveyor)
-    : graph_(graph), conveyor_(conveyor), steps_(graph.flow().nodes.size()), encoders_(steps_.size()) {}
+Walker::Walker(Graph& graph, Conveyor& conveyor, Monitor& monitor)
+    : graph_(graph),
+      conveyor_(conveyor),
+      monitor_(monitor),
+      steps_(graph.flow().nodes.size()),
+      encoders_(steps_.size()) {}
 
 void Walker::Process(Parcel& parcel) {
   const Flow& flow = graph_.flow();
@@ -209,6 +213,7 @@ void Walker::Enter(Parcel& parcel, NodeId node, Batch& batch) {
     if (way == Passage::Way::kAround) Push(parcel, graph_.flow().nodes[node].branches[0], batch);
     if (way != Passage::Way::kThrough) return;
   }
+  monitor_.Count(graph_.flow().nodes[node].name, {.rows = batch.selection().size()});
   const Graph::Part& part = graph_.part(node);
   if (part.step) return parcel.waiting[node].push_back(&batch);
   if (part.sink) {

@@ -5,6 +5,7 @@
 
 #include "engine/conveyor.h"
 #include "engine/graph.h"
+#include "engine/monitor.h"
 #include "engine/parcel.h"
 
 namespace millrace {
@@ -15,7 +16,7 @@ namespace millrace {
 // turn, and what that step emits goes on only after the turn, so that no other work is done in order.
 class Walker {
  public:
-  Walker(Graph& graph, Conveyor& conveyor);
+  Walker(Graph& graph, Conveyor& conveyor, Monitor& monitor);
 
   // Everything that comes before delivery.
   void Process(Parcel& parcel);
@@ -44,6 +45,7 @@ class Walker {
 
   Graph& graph_;
   Conveyor& conveyor_;
+  Monitor& monitor_;
   BlockParser parser_;
   std::vector<RowError> bad_rows_;
   std::vector<std::unique_ptr<Step>> steps_;  // By node, like the encoders. Each is made when it is first needed.

@@ -143,6 +143,22 @@ void SqlStore::ForEachFile(const std::function<void(const LedgerEntry&)>& visit)
         [&](const Sql::Row& row) { visit(ReadFile(row)); });
 }
 
+void SqlStore::Search(const FileFilter& filter, int64_t before_id,
+                      const std::function<bool(const LedgerEntry&)>& visit) {
+  for (int64_t last = 0; last != before_id;) {
+    last = before_id;
+    std::vector<int64_t> found;
+    Query("SELECT id, name, status FROM millrace_files WHERE flow = $1 AND id < $2 ORDER BY id DESC LIMIT 5000",
+          {flow_, last}, [&](const Sql::Row& row) {
+            before_id = row.Integer(0);
+            if (filter(row.Bytes(1), StatusNamed(row.Bytes(2)))) found.push_back(before_id);
+          });
+    for (const int64_t id : found) {
+      if (const std::optional<LedgerEntry> file = File(id); file && !visit(*file)) return;
+    }
+  }
+}
+
 void SqlStore::ForEachStepEntry(const std::string& node, int64_t file,
                                 const std::function<void(std::string_view, std::string_view)>& visit) {
   Query("SELECT key, value FROM millrace_steps WHERE flow = $1 AND file = $2 AND node = $3 ORDER BY key",

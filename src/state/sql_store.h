@@ -33,6 +33,8 @@ class SqlStore : public StateStore {
   std::optional<LedgerEntry> Latest(const std::string& name, int64_t before_id) override;
   std::optional<LedgerEntry> File(int64_t id) override;
   void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) override;
+  void Search(const FileFilter& filter, int64_t before_id,
+              const std::function<bool(const LedgerEntry&)>& visit) override;
   void ForEachStepEntry(const std::string& node, int64_t file,
                         const std::function<void(std::string_view, std::string_view)>& visit) override;
   std::vector<Notice> Notices() override;

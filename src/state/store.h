@@ -88,6 +88,11 @@ class StateStore {
   virtual std::optional<LedgerEntry> File(int64_t id) = 0;
   virtual void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) = 0;  // Oldest first.
 
+  // Visits the files before that id which pass `filter`, newest first, for as long as `visit` returns true.
+  using FileFilter = std::function<bool(std::string_view name, FileStatus status)>;
+  virtual void Search(const FileFilter& filter, int64_t before_id,
+                      const std::function<bool(const LedgerEntry&)>& visit) = 0;
+
   virtual void ForEachStepEntry(const std::string& node, int64_t file,
                                 const std::function<void(std::string_view key, std::string_view value)>& visit) = 0;
 

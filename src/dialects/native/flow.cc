@@ -9,6 +9,7 @@
 #include "config/yaml.h"
 #include "dialects/native/chain.h"
 #include "dialects/native/checks.h"
+#include "dialects/native/operating.h"
 #include "dialects/native/source.h"
 #include "dialects/native/unpacking.h"
 #include "sinks/reject_files.h"
@@ -121,6 +122,11 @@ const Spec& FlowSpec() {
                .type = kSection,
                .help = "The same for each failed file.",
                .section = &ChainSpec()},
+              {.name = "expect",
+               .type = kAny,
+               .help = "A file that is due by a set time, or a list of them.",
+               .section = &ExpectSpec()},
+              {"history", kText, "How long a file is remembered after it has left the source, or `forever`.", "400d"},
               {"tests", kList, "What `millrace test` runs."},
           },
   };
@@ -153,6 +159,7 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
 
   PlanUnpacking(settings.Section("unpack"), settings.Section("pgp"), locator, stop, flow);
   ReadChecks(settings, flow);
+  ReadOperatingOptions(settings, flow);
 
   ChainBuilder builder(flow, locator, stop, problems);
   flow.entry = builder.Build(settings, ChainBuilder::Sink::kRequired);

@@ -91,15 +91,9 @@ std::function<bool(const std::string&)> ReadMatch(const Settings& source) {
   const std::optional<Regex> regex =
       source.Has("regex") ? std::optional(Regex::Compile(source.Node("regex"), source.problems())) : std::nullopt;
   return [globs = source.TextList("match"), regex](const std::string& path) {
-    const std::string name(NameOf(path));
-    const auto fits = [&](const std::string& glob) {
-      const bool has_folder = glob.find('/') != std::string::npos;
-      const bool any_folder = glob.starts_with("**/") && glob.find('/', 3) == std::string::npos;
-      const std::string& subject = has_folder && !any_folder ? path : name;
-      return fnmatch(glob.c_str() + (any_folder ? 3 : 0), subject.c_str(), FNM_CASEFOLD) == 0;
-    };
+    const auto fits = [&](const std::string& glob) { return FitsGlob(path, glob); };
     return (globs.empty() || std::ranges::any_of(globs, fits)) &&
-           (!regex || regex->Matches(name) || regex->Matches(path));
+           (!regex || regex->Matches(NameOf(path)) || regex->Matches(path));
   };
 }
 
@@ -135,6 +129,13 @@ std::optional<Following> ReadFollowing(const Settings& source, const FolderOptio
 }
 
 }  // namespace
+
+bool FitsGlob(const std::string& path, const std::string& glob) {
+  const bool has_folder = glob.find('/') != std::string::npos;
+  const bool any_folder = glob.starts_with("**/") && glob.find('/', 3) == std::string::npos;
+  const std::string subject = has_folder && !any_folder ? path : std::string(NameOf(path));
+  return fnmatch(glob.c_str() + (any_folder ? 3 : 0), subject.c_str(), FNM_CASEFOLD) == 0;
+}
 
 const Spec& SourceSpec() {
   static const Spec spec{

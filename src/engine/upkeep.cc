@@ -1,0 +1,136 @@
+#include "engine/upkeep.h"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "engine/members.h"
+#include "engine/session.h"
+#include "storage/transfer.h"
+
+namespace millrace {
+namespace {
+
+const std::string kPrunedSlot = kSharedSlot + std::string("/pruned");
+constexpr const char* kMissingSince = "missing_since";
+
+Value Save(WallTime time) { return Duration(time.time_since_epoch()).count(); }
+WallTime LoadTime(const Value& saved) { return WallTime(Duration(saved.int64())); }
+
+// A kept file has left only once no listing has shown it for the whole time: a lost mount looks like an empty folder.
+void PruneKept(std::vector<LedgerEntry> files, const Flow& flow, WallTime horizon, Commit& commit) {
+  std::unordered_set<std::string> listed;
+  for (Sighting& file : flow.source.make()->Scan()) listed.insert(std::move(file.name));
+  for (LedgerEntry& file : files) {
+    const Value since = file.notes[kMissingSince];
+    if (listed.contains(file.name) != since.is_null()) {
+      file.notes.Set(kMissingSince, since.is_null() ? Save(WallNow()) : Value());
+      commit.files.push_back(std::move(file));
+    } else if (!since.is_null() && LoadTime(since) < horizon) {
+      commit.forgotten.push_back(file.id);
+    }
+  }
+}
+
+}  // namespace
+
+void PruneHistory(Run& run, Authority& authority) {
+  const Flow& flow = run.flow;
+  if (!flow.keep_history || flow.source.follow || run.host != nullptr) return;
+  const Duration interval = std::min<Duration>(*flow.keep_history / 4, std::chrono::hours(24));
+  if (WallNow() < run.next_pruning) return;
+  run.next_pruning = LoadTime(run.store->Slot(kPrunedSlot)) + interval;
+  if (WallNow() < run.next_pruning) return;
+
+  const WallTime horizon = WallNow() - *flow.keep_history;
+  Commit commit{.slots = {{kPrunedSlot, Save(WallNow())}}};
+  std::unordered_map<std::string, LedgerEntry> kept;     // The last of each name, if it is old.
+  std::vector<std::pair<int64_t, std::string>> members;  // The old ones, each with the name of its archive.
+  int64_t highest = 0;
+  size_t count = 0;
+  run.store->ForEachFile([&](const LedgerEntry& file) {
+    highest = file.id;
+    ++count;
+    if (ArchiveOf(file)) {
+      if (file.status != FileStatus::kRunning && file.finished < horizon)
+        members.emplace_back(file.id, *ArchiveOf(file));
+      return;
+    }
+    if (const auto replaced = kept.extract(file.name)) commit.forgotten.push_back(replaced.mapped().id);
+    if (file.status == FileStatus::kRunning || file.to_put_away || file.finished >= horizon) return;
+    if (file.whereabouts == Whereabouts::kGone) return commit.forgotten.push_back(file.id);
+    kept.emplace(file.name, file);
+  });
+  for (const auto& [id, name] : members) {
+    const std::optional<LedgerEntry> archive = run.store->Latest(name);
+    if (!archive || archive->whereabouts == Whereabouts::kGone) commit.forgotten.push_back(id);
+  }
+
+  // In a cluster a claim keeps the other nodes from a file whose entry may be rewritten.
+  Lane* lane = run.store->lane();
+  std::vector<LedgerEntry> files;
+  for (auto& [name, file] : kept) files.push_back(std::move(file));
+  if (!files.empty()) PruneKept(std::move(files), flow, horizon, commit);
+  std::erase_if(commit.files, [&](const LedgerEntry& file) {
+    if (lane == nullptr) return false;
+    if (!lane->Claim(file.name)) return true;
+    const std::optional<LedgerEntry> now = run.store->Latest(file.name);
+    const bool is_same = now && now->id == file.id && now->stat == file.stat && !now->to_put_away;
+    if (!is_same) lane->Release(file.name);
+    return !is_same;
+  });
+  std::erase(commit.forgotten, highest);  // So that it is never given out again.
+  run.next_pruning = WallNow() + interval;
+  // The time is worth a commit only if it spares the next run a long look.
+  constexpr size_t kShortLedger = 10'000;
+  if (count > kShortLedger || !commit.files.empty() || !commit.forgotten.empty()) authority.Apply(commit);
+  for (const LedgerEntry& file : commit.files) {
+    if (lane != nullptr) lane->Release(file.name);
+  }
+  if (commit.forgotten.empty()) return;
+  LogInfo("{} has dropped {} files from its history, which is kept for {}", flow.name, commit.forgotten.size(),
+          FormatDuration(*flow.keep_history));
+}
+
+std::optional<std::string> ObstacleToRetry(StateStore& store, int64_t id) {
+  const std::optional<LedgerEntry> file = store.File(id);
+  if (!file || file->status != FileStatus::kFailed) return "no failed file has that id";
+  if (ArchiveOf(*file)) return "it is in an archive; retry that";
+  if (file->to_put_away) return "it has yet to be put away";
+  if (store.Latest(file->name)->id != id) return "a later file of that name has come since";
+  if (file->whereabouts == Whereabouts::kGone && file->moved_to.empty()) return "it is gone; put it back in the source";
+  return std::nullopt;
+}
+
+void RetryFile(const Flow& flow, StateStore& store, int64_t id) {
+  if (const auto obstacle = ObstacleToRetry(store, id)) throw Error(Fault::kUsage, "cannot retry: " + *obstacle);
+  LedgerEntry file = *store.File(id);
+  if (Lane* lane = store.lane(); lane != nullptr && !lane->Claim(file.name)) {
+    throw Error(Fault::kExists, "cannot retry " + file.name + ": another node has it");
+  }
+  const Location home = flow.source.make()->Locate(file.name);
+  std::optional<Location> away;
+  for (const Location& folder : flow.source.folders) {
+    const std::string prefix = folder.Uri() + "/";
+    if (file.moved_to.starts_with(prefix)) away = folder / file.moved_to.substr(prefix.size());
+  }
+  const bool is_away = away && away->storage->Stat(away->path);
+  if (is_away == home.storage->Stat(home.path).has_value()) {
+    throw Error(Fault::kUsage,
+                "cannot retry " + file.name + ": " +
+                    (is_away ? "another file has its name in the source" : "it is not where it was put"));
+  }
+
+  // The ledger first: a file that came back to an entry which says "gone" would be read from the top.
+  file.whereabouts = Whereabouts::kInSource;
+  file.stat = {};
+  Commit commit{.files = {file}};
+  Authority::NoteOfflineChange(commit);
+  store.Apply(commit);
+  if (is_away) MoveFile(*away, home);
+  LogInfo("{} is tried again", file.name);
+}
+
+}  // namespace millrace
