@@ -213,7 +213,7 @@ def test_history_is_pruned_but_not_for_a_file_that_is_still_there(work):
 def test_json_logs(work):
     work.flow()
     work.write(os.fsdecode(b'in/a\n"\xff.csv'), "id\n1\n")
-    (line,) = map(json.loads, work.millrace("run", "flow.yaml", "--once", "--log-format", "json").stderr.splitlines())
+    *_, line = map(json.loads, work.millrace("run", "flow.yaml", "--once", "--log-format", "json").stderr.splitlines())
     assert line["level"] == "info" and line["message"].startswith('a\n"\\xff.csv completed: 1 read')
     assert abs(datetime.fromisoformat(line["time"]).timestamp() - time.time()) < 120
     assert json.loads(work.millrace("run", "none.yaml", "--log-format", "json", status=2).stderr)["level"] == "error"

@@ -12,10 +12,9 @@ Expression::Expression(const ConfigNode& source, const Element& at, Project& pro
   constexpr std::string_view kJsonEval = "json-eval(";
   const std::string_view text = Trim(source.text);
   try {
-    if (text.starts_with(kJsonEval) && text.ends_with(')')) {
-      json_.emplace(text.substr(kJsonEval.size(), text.size() - kJsonEval.size() - 1));
-    } else if (at.Attribute("evaluator") == "json" && !FindShortcut(text)) {
-      json_.emplace(text);
+    const bool is_wrapped = text.starts_with(kJsonEval) && text.ends_with(')');
+    if (is_wrapped || (at.Attribute("evaluator") == "json" && !FindShortcut(text))) {
+      json_.emplace(is_wrapped ? text.substr(kJsonEval.size(), text.size() - kJsonEval.size() - 1) : text);
     } else {
       xpath_.emplace(text, at.namespaces, project);
       shortcut_ = FindShortcut(text);
