@@ -10,7 +10,7 @@ add_executable(storage-driver storage_driver.cc)
 target_link_libraries(storage-driver PRIVATE storage)
 target_compile_options(storage-driver PRIVATE -O0)
 
-add_executable(fault_test fault_test.cc)
+add_executable(fault_test fault_test.cc machine.cc simulation_test.cc)
 target_link_libraries(fault_test PRIVATE native storage_testing GTest::gmock_main)
 target_compile_options(fault_test PRIVATE -O0)
 add_test(NAME faults COMMAND fault_test --gtest_brief=1)

@@ -3,129 +3,14 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <algorithm>
 #include <ostream>
 
 #include "base/log.h"
-#include "dialects/native/flow.h"
-#include "engine/destination.h"
-#include "engine/run.h"
-#include "state/sqlite_store.h"
+#include "machine.h"
 #include "storage/path.h"
-#include "storage/testing/simulated_disk.h"
 
 namespace millrace {
 namespace {
-
-using Files = std::map<std::string, std::string>;
-using Outage = SimulatedDisk::Outage;
-
-// A commit can fail before it happens or after. What SQLite does in between is its own tests' business.
-class StoreOnDisk final : public StateStore {
- public:
-  explicit StoreOnDisk(SimulatedDisk& disk) : disk_(disk) {}
-
-  void Apply(const Commit& commit) override {
-    disk_.Operate("commit");
-    store_->Apply(commit);
-    disk_.Operate("confirm the commit");
-  }
-
-  std::string Token() override { return store_->Token(); }
-  Value Slot(const std::string& name) override { return store_->Slot(name); }
-  int64_t NewFileId() override { return store_->NewFileId(); }
-  void ReuseFileIds() override { store_->ReuseFileIds(); }
-  Commit Snapshot() override { return store_->Snapshot(); }
-  std::vector<LedgerEntry> Unsettled() override { return store_->Unsettled(); }
-  std::optional<LedgerEntry> File(int64_t id) override { return store_->File(id); }
-  std::vector<Notice> Notices() override { return store_->Notices(); }
-  void ForEachFile(const std::function<void(const LedgerEntry&)>& visit) override { store_->ForEachFile(visit); }
-
-  std::optional<LedgerEntry> Latest(const std::string& name, int64_t before_id) override {
-    return store_->Latest(name, before_id);
-  }
-
-  void Search(const FileFilter& filter, int64_t before_id,
-              const std::function<bool(const LedgerEntry&)>& visit) override {
-    store_->Search(filter, before_id, visit);
-  }
-
-  void ForEachStepEntry(const std::string& node, int64_t file,
-                        const std::function<void(std::string_view, std::string_view)>& visit) override {
-    store_->ForEachStepEntry(node, file, visit);
-  }
-
- private:
-  SimulatedDisk& disk_;
-  std::unique_ptr<StateStore> store_ = MakeMemoryStore();
-};
-
-// A database that shows its table as a file, and refuses the id 4. Its commits can fail before they happen or after.
-class DatabaseOnDisk final : public Destination {
- public:
-  struct Durable {
-    std::string rows;
-    std::vector<CommitRecord> records;
-  };
-
-  class Table final : public Target {
-   public:
-    explicit Table(DatabaseOnDisk& database) : database_(database) {}
-
-    std::unique_ptr<Encoder> MakeEncoder() override { return std::make_unique<IdEncoder>(); }
-
-    std::vector<Refusal> Load(const std::vector<std::string>& /*columns*/, const Encoded& rows) override {
-      database_.disk_.Operate("load rows");
-      std::vector<Refusal> refused;
-      for (size_t i = 0; i < rows.ends.size(); ++i) {
-        const char id = rows.bytes.view()[i];
-        id == '4' ? refused.push_back({i, "4 is unlucky"}) : database_.uncommitted_.push_back(id);
-      }
-      return refused;
-    }
-
-   private:
-    struct IdEncoder final : Encoder {
-      void Encode(Packet& packet, const RecordContext& /*context*/) override {
-        for (const Row row : packet.batch->selection()) {
-          packet.encoded.bytes.Append(Value::FromCell(packet.batch->Record(row))["id"].text());
-          packet.encoded.EndRecord();
-        }
-      }
-    };
-
-    DatabaseOnDisk& database_;
-  };
-
-  DatabaseOnDisk(SimulatedDisk& disk, std::string path, Durable& durable)
-      : disk_(disk), path_(std::move(path)), durable_(durable) {}
-
-  History TakeOver(const std::string& /*key*/, int64_t /*epoch*/, uint64_t known) override {
-    disk_.Operate("take over");
-    History history{.last = durable_.records.empty() ? 0 : durable_.records.back().sequence,
-                    .records = durable_.records};
-    std::erase_if(history.records, [&](const CommitRecord& record) { return record.sequence <= known; });
-    return history;
-  }
-
-  void Mark() override { mark_ = uncommitted_.size(); }
-  void RollBackToMark() override { uncommitted_.resize(mark_); }
-
-  void Commit(const CommitRecord& record, bool replaces) override {
-    disk_.Operate("commit rows");
-    if (replaces) durable_.records.clear();
-    durable_.records.push_back(record);
-    disk_.Put(path_, durable_.rows += std::exchange(uncommitted_, ""));
-    disk_.Operate("confirm the rows");
-  }
-
- private:
-  SimulatedDisk& disk_;
-  std::string path_;
-  Durable& durable_;
-  std::string uncommitted_;
-  size_t mark_ = 0;
-};
 
 struct Scenario {
   const char* name;
@@ -139,79 +24,24 @@ struct Scenario {
   friend std::ostream& operator<<(std::ostream& out, const Scenario& scenario) { return out << scenario.name; }
 };
 
-class Machine {
- public:
-  explicit Machine(const Scenario& scenario) : locator_("/", disk.Mount(!scenario.on_server), stop_) {
-    disk.Put("/in/a.csv", "id,kind\n1,x\nbad,y\n2,y\n3,x\n4,x\nshort\n5,z\n");
-    disk.Put("/in/b.json", R"([{"id":6,"kind":"x"},{"id":7,"kind":"y"},{"id":8,"kind":"y"},{"id)");
-    disk.Put("/in/c.csv", "id,kind\n9,x\n");
-    const std::string text = fmt::format(
-        "source: {{uri: in, stable_for: 0s, done: {}, failed: {{move: failed}}}}\n"
-        "read: {{types: {{id: integer}}}}\ncheckpoint: 0s\n{}",
-        scenario.done, scenario.rest);
-    Problems problems;
-    flow_ = LoadNativeFlow({"flow.yaml", text}, "/", locator_, stop_, problems);
-    problems.ThrowIfAny();
-    flow_.limits.records = 2;
-    auto node = flow_.nodes.begin();
-    for (const std::string& path : scenario.databases) {
-      node = std::find_if(node, flow_.nodes.end(), [](const Node& each) { return each.plan.index() == 1; });
-      (node++)->plan = SinkPlan{.target = PlanDatabase(path), .withdraws = flow_.whole_files};
-    }
-  }
-
-  // Returns whether the disk failed.
-  bool Run(size_t threads = 1) {
-    try {
-      RunFlow(flow_, store_, {.once = true, .threads = threads, .spool = {disk.Mount(), "/spool"}}, stop_);
-    } catch (const Error& error) {
-      EXPECT_TRUE(error.fault() == Fault::kUnavailable && disk.has_failed()) << error.what();
-    }
-    return disk.has_failed();
-  }
-
-  std::string Ledger() {
-    std::string text;
-    store_.ForEachFile([&](const LedgerEntry& file) {
-      text += fmt::format("{} {} {}+{}+{}{}; ", file.name, StatusName(file.status), file.totals.delivered,
-                          file.totals.filtered, file.totals.rejected, file.to_put_away ? " to put away" : "");
-    });
-    return text;
-  }
-
-  SimulatedDisk disk;
-
- private:
-  TargetPlan PlanDatabase(const std::string& path) {
-    return {.server = path,
-            .connect = [this, path] { return std::make_unique<DatabaseOnDisk>(disk, path, databases_[path]); },
-            .make =
-                [](Destination& database) {
-                  return std::make_unique<DatabaseOnDisk::Table>(static_cast<DatabaseOnDisk&>(database));
-                }};
-  }
-
-  std::map<std::string, DatabaseOnDisk::Durable> databases_;
-  Stop stop_;
-  Locator locator_;
-  StoreOnDisk store_{disk};
-  Flow flow_;
-};
-
-// Where a rolled file is cut depends on when runs ended.
-Files JoinRolled(const Files& files) {
-  Files joined;
-  for (const auto& [path, bytes] : files) joined[path.starts_with("/out/part-") ? "/out/part" : path] += bytes;
-  return joined;
+Machine::Setup SetupOf(const Scenario& scenario) {
+  return {.inputs = {{"/in/a.csv", "id,kind\n1,x\nbad,y\n2,y\n3,x\n4,x\nshort\n5,z\n"},
+                     {"/in/b.json", R"([{"id":6,"kind":"x"},{"id":7,"kind":"y"},{"id":8,"kind":"y"},{"id)"},
+                     {"/in/c.csv", "id,kind\n9,x\n"}},
+          .flow = fmt::format("source: {{uri: in, stable_for: 0s, done: {}, failed: {{move: failed}}}}\n"
+                              "read: {{types: {{id: integer}}}}\ncheckpoint: 0s\n{}",
+                              scenario.done, scenario.rest),
+          .on_server = scenario.on_server,
+          .databases = scenario.databases};
 }
 
 class FaultTest : public testing::TestWithParam<Scenario> {
  protected:
   void SetUp() override {
     SetLogLevel(LogLevel::kNothing);
-    Machine clean(GetParam());
+    Machine clean(SetupOf(GetParam()));
     clean.Run();
-    files_ = JoinRolled(clean.disk.Files());
+    files_ = clean.Contents();
     ledger_ = clean.Ledger();
   }
 
@@ -221,16 +51,16 @@ class FaultTest : public testing::TestWithParam<Scenario> {
     for (bool reached = true; reached && !HasFailure(); ++operation) {
       SCOPED_TRACE(fmt::format("operation {}", operation));
       std::mt19937 random(operation);
-      Machine machine(GetParam());
+      Machine machine(SetupOf(GetParam()));
       reached = disrupt(machine, operation, random);
       machine.disk.Repair();
       machine.Run(2);
-      EXPECT_EQ(JoinRolled(machine.disk.Files()), files_);
+      EXPECT_EQ(machine.Contents(), files_);
       EXPECT_EQ(machine.Ledger(), ledger_);
       // What a finished run leaves is durable, but for drafts that the next run clears away.
       machine.disk.LosePower(random);
       machine.Run();
-      EXPECT_EQ(JoinRolled(machine.disk.Files()), files_) << "after a last power loss";
+      EXPECT_EQ(machine.Contents(), files_) << "after a last power loss";
     }
     EXPECT_GT(operation, 50);
   }
@@ -238,7 +68,7 @@ class FaultTest : public testing::TestWithParam<Scenario> {
   bool Crash(Machine& machine, int operation, Outage outage) {
     machine.disk.FailAt(operation, outage);
     const bool reached = machine.Run();
-    for (const auto& [path, bytes] : JoinRolled(machine.disk.Files())) {
+    for (const auto& [path, bytes] : machine.Contents()) {
       const bool may_be_taken_back = path.starts_with("/out/") && !GetParam().shows_only_committed;
       if (path.starts_with("/in/") || NameOf(path).starts_with('.') || may_be_taken_back) continue;
       // Zeros are what a power loss left, until recovery gets to them.
@@ -355,8 +185,8 @@ const std::vector<Scenario> kScenarios{
     {.name = "TwoDatabasesAndAFile",
      .done = "delete",
      .rest = "sink: [1.csv, 2.csv, 'out/${file_stem()}.csv']",
-     .outputs = {{"/out/authority", "12356789"},
-                 {"/out/follower", "12356789"},
+     .outputs = {{"/out/authority", "1 2 3 5 6 7 8 9 "},
+                 {"/out/follower", "1 2 3 5 6 7 8 9 "},
                  {"/out/a.csv", kHeader + kOfA},
                  {"/out/b.csv", kHeader + kOfB},
                  {"/out/c.csv", kHeader + kOfC}},
@@ -364,7 +194,7 @@ const std::vector<Scenario> kScenarios{
     {.name = "TwoDatabasesByWholeFiles",
      .done = "delete",
      .rest = "commit: file\nsink: [1.csv, 2.csv]",
-     .outputs = {{"/out/authority", "12359"}, {"/out/follower", "12359"}},
+     .outputs = {{"/out/authority", "1 2 3 5 9 "}, {"/out/follower", "1 2 3 5 9 "}},
      .databases = {"/out/authority", "/out/follower"}},
 };
 

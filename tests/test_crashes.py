@@ -216,3 +216,11 @@ def test_output_that_is_deleted_while_it_is_written_stops_the_flow(slow):
         (slow / "out/all.txt").unlink()
         assert run.wait() == 1
     assert "was deleted or emptied" in (slow / "background.log").read_text()
+
+
+def test_a_torn_last_commit_falls_back_to_the_one_before(slow):
+    start_and_stop(slow, signal.SIGKILL, "--once")
+    log = slow / ".millrace/test.db-wal"
+    log.write_bytes(log.read_bytes()[:-5000] + b"\xff" * 5000)
+    slow.run_once()
+    assert filecmp.cmp(slow / "in/a.txt", slow / "out/all.txt", shallow=False)

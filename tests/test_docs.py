@@ -12,7 +12,8 @@ from harness import PROGRAM, ROOT
 from servers.fixtures import on_servers
 from test_packed_pgp import PASSPHRASE, gpg  # noqa: F401
 
-PAGES = {str(path.relative_to(ROOT)): path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {str(path.relative_to(ROOT)): path.read_text()
+         for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 DIALECTS = {f"docs/{name}.md" for name in ("camel", "conduit", "gingester")}
 
 
@@ -93,7 +94,8 @@ def test_links(page):
 @on_servers("sftp-openssh")
 def test_the_tutorial(work, site, database, monkeypatch):
     def here(text):
-        return re.sub(r"postgresql://\S+", database.url, text.replace("sftp://ada@files.example.com/outbox", site.uri()))
+        return re.sub(r"postgresql://\S+", database.url,
+                      text.replace("sftp://ada@files.example.com/outbox", site.uri()))
 
     page = "docs/tutorial.md"
     site.put("Lots March.csv", "Harvest report\r\n\r\nLot No;Grain;Weight;Harvested\r\n1;Rye;1.250,50;28.03.2025\r\n"
@@ -113,3 +115,10 @@ def test_the_tutorial(work, site, database, monkeypatch):
     shell(work, check_and_run.replace("9180", "0 --once"))
     assert "completed" in shell(work, status) and site.names() == ["done/Lots March.csv"]
     assert database.sql("table lots") == "1|Rye|1250.50|2025-03-28\n2|Épeautre|980.00|2025-03-29"
+
+
+def test_the_tests_that_are_named_exist():
+    sources = "".join(path.read_text() for pattern in ("tests/test_*.py", "tests/*.cc", "src/**/*_test.cc")
+                      for path in ROOT.glob(pattern))
+    names = re.findall(r"`(test_\w+|[A-Z][a-z]\w+)`", PAGES["docs/testing.md"])
+    assert len(names) > 25 and [name for name in names if not re.search(rf" {name}[()]", sources)] == []

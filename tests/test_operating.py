@@ -29,9 +29,10 @@ def test_counts_and_metrics(work):
         wait_until(lambda: run.flow()["overdue"] and run.flow()["backlog"]["files"] == 0, "a look at the folder")
         flow, metrics = run.flow(), run.metrics()
         assert [run.request(path)[0] for path in ("/healthz", "/readyz", "/nothing")] == [200, 200, 404]
-    assert [flow[name] for name in ("read", "delivered", "filtered", "rejected", "rejected_at_parse")] == [4, 2, 1, 1, 1]
+    assert [flow[name] for name in ("read", "delivered", "filtered", "rejected")] == [4, 2, 1, 1]
+    assert flow["rejected_at_parse"] == 1
     (step,) = flow["steps"]
-    assert (step["name"], step["rows"], step["next"][0]["target"], step["next"][0]["rows"]) == ("filter", 3, "out.jsonl", 2)
+    assert [(node["target"], node["rows"]) for node in (step, *step["next"])] == [("", 3), ("out.jsonl", 2)]
     assert sum(records for _, records, _ in flow["throughput"]) == 4
     assert metrics['millrace_records_total{flow="test",outcome="delivered"}'] == 2
     assert metrics['millrace_files_total{flow="test",outcome="failed"}'] == 1
@@ -132,7 +133,8 @@ def test_other_sites_can_neither_read_nor_change_anything(work):
 def test_a_token(work, monkeypatch):
     work.flow()
     assert "MILLRACE_TOKEN" in work.millrace("run", "flow.yaml", "--listen", "0.0.0.0:0", status=2).stderr
-    assert "at least 16" in work.millrace("run", "flow.yaml", "--listen", "0", env={"MILLRACE_TOKEN": "a"}, status=2).stderr
+    assert "at least 16" in work.millrace("run", "flow.yaml", "--listen", "0", env={"MILLRACE_TOKEN": "a"},
+                                          status=2).stderr
     monkeypatch.setenv("MILLRACE_TOKEN", TOKEN)
     with operating(work) as run:
         assert [run.request(path)[0] for path in ("/api/flows", "/metrics", "/healthz", "/")] == [401, 401, 200, 200]
@@ -142,7 +144,8 @@ def test_a_token(work, monkeypatch):
 
 def test_a_flow_that_fails_leaves_the_others_running(work):
     def write_flow(name, uri):
-        work.write(f"flows/{name}.yaml", json.dumps({"source": {"uri": uri, "stable_for": "0s"}, "sink": f"../{name}.csv"}))
+        work.write(f"flows/{name}.yaml",
+                   json.dumps({"source": {"uri": uri, "stable_for": "0s"}, "sink": f"../{name}.csv"}))
 
     write_flow("broken", "../in")
     write_flow("healthy", "../in")

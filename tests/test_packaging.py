@@ -39,7 +39,8 @@ def test_cmake_install(work, prefix):
 
 
 def test_the_package(work):
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", work / "packed", "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=zstd")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", work / "packed",
+        "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=zstd")
     (package,) = work.root.glob("packed/*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
     assert {"libpq5", "libsmbclient", "libssh-4", "ca-certificates"} <= set(re.findall(r"[\w.+-]+", depends))

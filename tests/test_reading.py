@@ -159,3 +159,8 @@ def test_only_the_last_lines_of_a_long_file_are_skipped(work, name, line):
     expected = work.millrace("convert", name, "-").stdout
     work.write(name, text + "rows: 100000\r\n\r\nend\r\n\r\n")
     assert work.millrace("convert", name, "-", "--skip-last-lines", "2").stdout == expected
+
+
+def test_the_first_quote_may_come_long_after_the_sample(work):
+    work.write("a.csv", "id,note\n" + "1,plain\n" * 200_000 + '2,"one, and\n""two"""\n')
+    assert work.millrace("convert", "a.csv", "-").stdout.splitlines()[-1] == r'{"id":"2","note":"one, and\n\"two\""}'

@@ -22,8 +22,8 @@ class Page:
 
     def texts(self, selector):
         return self.driver.execute_script(
-            "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility()).map(e => e.innerText)",
-            selector)
+            "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
+            ".map(e => e.innerText)", selector)
 
     def await_text(self, selector, text):
         wait_until(lambda: any(text in each for each in self.texts(selector)), f"{text} in {selector}")
@@ -50,7 +50,8 @@ def test_an_operators_morning(work, page):
     work.write(f"in/{MARKUP}.csv", f"id\n1\n2\n{MARKUP}\n")
     work.write("in/broken.json", '[{"id":3}')
     work.write("in/notes.txt", "")
-    page.driver.execute_cdp_cmd("Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(work / "saved")})
+    page.driver.execute_cdp_cmd("Browser.setDownloadBehavior",
+                                {"behavior": "allow", "downloadPath": str(work / "saved")})
     with operating(work) as run:
         page.open(run.url)
         page.await_text("#files tr", f"{MARKUP}.csv\tcompleted\t1\t1\t1")

@@ -150,7 +150,8 @@ class Drafter {
   void Write(Draft& draft, const std::string& line) {
     constexpr size_t kMostWaiting = 4 << 20;
     draft.waiting += line;
-    if ((waiting_ += line.size()) > kMostWaiting) Flush();
+    waiting_ += line.size();
+    if (waiting_ > kMostWaiting) Flush();
   }
 
   void Flush() {

@@ -71,6 +71,7 @@ void PruneHistory(Run& run, Authority& authority) {
   // In a cluster a claim keeps the other nodes from a file whose entry may be rewritten.
   Lane* lane = run.store->lane();
   std::vector<LedgerEntry> files;
+  files.reserve(kept.size());
   for (auto& [name, file] : kept) files.push_back(std::move(file));
   if (!files.empty()) PruneKept(std::move(files), flow, horizon, commit);
   std::erase_if(commit.files, [&](const LedgerEntry& file) {

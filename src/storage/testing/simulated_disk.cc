@@ -46,6 +46,7 @@ class SimulatedDisk::Output final : public OutputStream {
 
   void Sync() override {
     const auto lock = disk_.Begin("sync", path_);
+    if (disk_.ignores_sync_ && disk_.ignores_sync_(path_, false)) return;
     const std::vector<bool> dirty = std::exchange(inode_->dirty, std::vector<bool>(inode_->bytes.size()));
     // A server reports a failed sync again, and a process that is dead cannot have seen one fail.
     if (inode_->on_server || disk_.outage_ == Outage::kFromThenOn) inode_->dirty = dirty;
@@ -61,9 +62,13 @@ class SimulatedDisk::Output final : public OutputStream {
 
  private:
   void Append(std::string_view bytes) {
-    inode_->bytes += bytes;
+    const size_t room = disk_.capacity_ ? *disk_.capacity_ - std::min(disk_.Used(), *disk_.capacity_) : bytes.size();
+    inode_->bytes += bytes.substr(0, room);
     inode_->dirty.resize(inode_->bytes.size(), true);
     ++inode_->version;
+    if (room >= bytes.size()) return;
+    disk_.failed_ = true;
+    throw SystemError(ENOSPC, "write", path_);
   }
 
   SimulatedDisk& disk_;
@@ -138,7 +143,7 @@ class SimulatedDisk::Mounted final : public Storage {
   void SyncFolder(const std::string& folder) override {
     const auto lock = disk_.Begin("sync", folder);
     disk_.Find(folder);
-    disk_.SyncNames(folder);
+    if (!disk_.ignores_sync_ || !disk_.ignores_sync_(folder, true)) disk_.SyncNames(folder);
   }
 
  private:
@@ -161,6 +166,13 @@ void SimulatedDisk::FailAt(int operation, Outage outage) {
   until_failure_ = operation;
   outage_ = outage;
   failed_ = false;
+  capacity_.reset();
+}
+
+void SimulatedDisk::FillAfter(size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  Repair();
+  capacity_ = Used() + bytes;
 }
 
 bool SimulatedDisk::has_failed() const {
@@ -272,6 +284,12 @@ void SimulatedDisk::AddFolders(const std::string& folder) {
 
 void SimulatedDisk::SyncNames(const std::string& folder) {
   for (NameChange& change : changes_) std::erase(change.unsynced_folders, folder);
+}
+
+size_t SimulatedDisk::Used() const {
+  size_t used = 0;
+  for (const auto& [path, inode] : names_) used += inode->bytes.size();
+  return used;
 }
 
 }  // namespace millrace

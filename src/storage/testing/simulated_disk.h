@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <random>
 #include <string>
 #include <string_view>
@@ -29,6 +30,12 @@ class SimulatedDisk {
   // Fails the given operation, counted from now and from 0.
   void FailAt(int operation, Outage outage);
   bool has_failed() const;
+
+  // Leaves room for so many more bytes. What is removed or cut off makes room again, and all else goes on working.
+  void FillAfter(size_t bytes);
+
+  // Has syncs of these files and folders do nothing, as if the program had left them out.
+  void IgnoreSyncs(std::function<bool(const std::string& path, bool is_folder)> of) { ignores_sync_ = std::move(of); }
 
   // An operation that happens elsewhere but shares the disk's fate. Throws if it is to fail.
   void Operate(std::string_view what);
@@ -75,6 +82,7 @@ class SimulatedDisk {
   void Change(const std::string& from, const std::string& to, const std::shared_ptr<Inode>& inode);
   void AddFolders(const std::string& folder);
   void SyncNames(const std::string& folder);
+  size_t Used() const;
 
   mutable std::recursive_mutex mutex_;
   Names names_{{"/", std::make_shared<Inode>(Inode{.is_folder = true})}};
@@ -85,6 +93,8 @@ class SimulatedDisk {
   int until_failure_ = -1;
   Outage outage_ = Outage::kOnce;
   bool failed_ = false;
+  std::optional<size_t> capacity_;
+  std::function<bool(const std::string&, bool)> ignores_sync_;
 };
 
 }  // namespace millrace
