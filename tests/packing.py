@@ -1,5 +1,6 @@
 """What the tests of compressed, archived and encrypted files share."""
 
+import gzip
 import io
 import tarfile
 import zipfile
@@ -29,3 +30,17 @@ def tar_of(members):
             entry.size = len(content)
             archive.addfile(entry, io.BytesIO(content))
     return out.getvalue()
+
+
+PACKINGS = ["plain", "gzip", "zip"]
+
+
+def drop(work, name, content, packing):
+    """Puts a file into in/, and returns the name under which it is read."""
+    if packing == "zip":
+        work.write("in/a.zip", zip_of({name: content}))
+        return f"a.zip/{name}"
+    if packing == "gzip":
+        name, content = f"{name}.gz", gzip.compress(content, 1)
+    work.write(f"in/{name}", content)
+    return name

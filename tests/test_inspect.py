@@ -12,6 +12,15 @@ LINES = ('{"lot":1,"buyer":"Émile","price":1234.50,"paid":true,"day":"2025-03-1
          '{"lot":2,"buyer":"Ada","price":0.75,"paid":false,"day":"2025-04-03"}\n')
 ARRAY = "[" + ",\n".join(LINES.splitlines()) + "]"
 GERMAN = "lot;buyer;price;paid;day\r\n1;Émile;1.234,50;WAHR;14.03.2025\r\n2;Ada;0,75;FALSCH;03.04.2025\r\n"
+XML = "<export><head><to/><to/></head><lots>" + "".join(
+    "<lot>" + "".join(f"<{key}>{value}</{key}>" for key, value in record.items()) + "</lot>" for record in RECORDS
+) + "</lots></export>"
+ALIGNED = """\
+  lot  buyer      price  paid   day
+-----  ------  --------  -----  ----------
+    1  Émile    1234.50  true   2025-03-14
+    2  Ada         0.75  false  2025-04-03
+"""
 
 
 def inspect_and_run(work, name, content, *options, status=0):
@@ -35,6 +44,11 @@ FILES = {
     "lines.log": LINES,
     "array.json": ARRAY,
     "array.csv": ARRAY,
+    "envelope.xml": XML,
+    "latin": ('<?xml version="1.0" encoding="ISO-8859-1"?>' + XML).encode("latin-1"),
+    "undeclared.xml": XML.encode("cp1252"),
+    "wide.txt": XML.encode("utf-16-be"),
+    "aligned.txt": ALIGNED,
     "envelope.json": '{"tags": [{"a": 1}], "the data": {"lots": ' + ARRAY + '}, "next": null}',
 }
 
@@ -59,8 +73,13 @@ def test_the_flow_delivers_typed_records(work, name):
     ("a.jsonl", '{"a":1}\n{"b":[2]}\n3\n', [{"a": 1}, {"b": [2]}, 3]),
     ("a.log", "[09:30:00,123] opened\n[09:31:00,456] shut\n", ["[09:30:00,123] opened", "[09:31:00,456] shut"]),
     ("a.dat", b"\x00\xff\x01", ["AP8B"]),
+    ("a.log", "INFO  opened\nWARN  slow\nINFO  shut\n", ["INFO  opened", "WARN  slow", "INFO  shut"]),
+    ("a.xml", '<a><r n="1"><i><q>2</q></i><i><q>3</q></i></r><r n="2"><i><q>4</q></i></r></a>',
+     [{"@n": 1, "i": [{"q": 2}, {"q": 3}]}, {"@n": 2, "i": [{"q": 4}]}]),
+    ("a.xml", "<order><id>1</id><by>Ada</by></order>", [{"id": 1, "by": "Ada"}]),
+    ("a.xml", "<orders/>", []),
 ], ids=["codes", "nulls", "namibia", "headless", "years", "escape", "title", "time", "header", "empty", "mixed", "log",
-        "binary"])
+        "binary", "aligned log", "lists", "one record", "no records"])
 def test_what_it_proposes(work, name, content, records):
     assert inspect_and_run(work, name, content)[1] == records
 

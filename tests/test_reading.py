@@ -61,7 +61,7 @@ def test_json_reads_like_clean_json(work, name, content):
 @pytest.mark.parametrize("name, content, cause", [
     ("a.txt", b"7z\xbc\xaf\x27\x1c", "7z"),
     ("a.csv", spreadsheet(), "xlsx"),
-    ("a.xlsx", spreadsheet(), "save the sheet as CSV"),
+    ("a.xlsx", spreadsheet(), "no xlsx workbook"),
     ("a.csv", "<!DOCTYPE html>\n<p>Please log in</p>\n", "web page"),
     ("a.jsonl", '<?xml version="1.0"?>\n<Error/>\n', "XML"),
     ("a.csv", ARRAY, "JSON, not CSV"),

@@ -1,2 +1,3 @@
-millrace_layer(format USES config PACKAGES libhwy simdjson icu-uc libarchive libisal liblzma librnp libzstd
+millrace_layer(format USES config xml
+               PACKAGES libhwy simdjson icu-uc libarchive libisal liblzma librnp libxml-2.0 libzip libzstd
                LINKS bz2 TESTS_USE rapidcheck)

@@ -111,6 +111,12 @@ class BlockParser::Impl {
         return *json_;
       case InputFormat::kJsonLines:
         return *json_lines_;
+      case InputFormat::kXml:
+        return *xml_;
+      case InputFormat::kFixed:
+        return *fixed_;
+      case InputFormat::kXlsx:
+        return *sheet_;
       case InputFormat::kText:
         return text_;
       case InputFormat::kBytes:
@@ -122,6 +128,9 @@ class BlockParser::Impl {
   const std::unique_ptr<Parser> csv_ = MakeCsvParser();
   const std::unique_ptr<Parser> json_ = MakeJsonParser();
   const std::unique_ptr<Parser> json_lines_ = MakeJsonLinesParser();
+  const std::unique_ptr<Parser> xml_ = MakeXmlParser();
+  const std::unique_ptr<Parser> fixed_ = MakeFixedParser();
+  const std::unique_ptr<Parser> sheet_ = MakeSheetParser();
   WholeParser text_{Kind::kText};
   WholeParser bytes_{Kind::kBytes};
   std::vector<RowError> bad_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unicode/ucnv.h>
 #include <unicode/ucnv_cb.h>
+#include <unicode/unistr.h>
 #include <unicode/utf16.h>
 #include <unicode/utf8.h>
 
@@ -182,6 +183,16 @@ std::string NotValidIn(std::string_view charset) {
 }
 
 void Transcoder::Close::operator()(UConverter* converter) const { ucnv_close(converter); }
+
+std::string EncodeText(std::string_view text, const std::string& charset) {
+  // Java reads these two as big-endian unless a mark says otherwise.
+  const bool any_order = EqualsIgnoringCase(charset, "UTF-16") || EqualsIgnoringCase(charset, "UTF-32");
+  const std::string name = any_order ? charset + "BE" : charset;
+  const icu::UnicodeString wide = icu::UnicodeString::fromUTF8(text);
+  std::string bytes(wide.extract(0, wide.length(), nullptr, 0, name.c_str()), '\0');
+  wide.extract(0, wide.length(), bytes.data(), bytes.size(), name.c_str());
+  return bytes;
+}
 
 Transcoder::Transcoder(const std::string& charset)
     : converter_(Open(charset)), is_stateful_(IsStateful(ucnv_getType(converter_.get()))) {

@@ -39,6 +39,9 @@ bool ResemblesUtf8(std::string_view head);
 // For messages: "is not valid UTF-8; ...".
 std::string NotValidIn(std::string_view charset);
 
+// With no byte-order mark, so that pieces can be joined. A character that the charset lacks becomes its substitute.
+std::string EncodeText(std::string_view text, const std::string& charset);
+
 // Turns a stream of bytes into UTF-8, and keeps track of which bytes became which.
 class Transcoder {
  public:

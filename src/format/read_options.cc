@@ -17,7 +17,7 @@ namespace {
 constexpr uint64_t kLargestRecord = 1 << 30;
 
 // Each is in the order of its enum.
-const std::vector<std::string_view> kFormatNames = {"csv", "json", "jsonl", "text", "bytes"};
+const std::vector<std::string_view> kFormatNames = {"csv", "json", "jsonl", "text", "bytes", "xml", "fixed", "xlsx"};
 const std::vector<std::string_view> kTypeNames = {"string", "integer", "number", "boolean", "date", "timestamp"};
 const std::vector<std::string_view> kPolicyNames = {"allow", "warn", "fail"};
 
@@ -34,7 +34,8 @@ std::optional<InputFormat> FormatOfExtension(std::string_view name) {
   if (extension == "ndjson") return InputFormat::kJsonLines;
   if (extension == "txt" || extension == "log") return InputFormat::kText;
   if (extension == "bin") return InputFormat::kBytes;
-  return Named<InputFormat>(kFormatNames, extension);
+  if (extension == "xlsm") return InputFormat::kXlsx;
+  return extension != "fixed" ? Named<InputFormat>(kFormatNames, extension) : std::nullopt;
 }
 
 uint64_t SizeFrom(const Settings& settings, std::string_view name) {
@@ -81,7 +82,7 @@ std::vector<TypeRule> TypesFrom(const Settings& settings) {
     if (!type) {
       settings.problems().Add(entry.place, fmt::format("there is no column type {}", Quoted(entry.text)),
                               SuggestName(entry.text, kTypeNames));
-    } else if (!settings.Boolean("header") && ParseInteger(entry.key).value_or(-1) < 0) {
+    } else if (!settings.Boolean("header") && !settings.Has("fields") && ParseInteger(entry.key).value_or(-1) < 0) {
       settings.problems().Add(entry.key_place, fmt::format("without a header no column is named {}", Quoted(entry.key)),
                               "give its index, from 0");
     } else {
@@ -118,20 +119,27 @@ ExpectedColumns ExpectedFrom(const Settings& settings) {
   return expected;
 }
 
+// Empty if the file's name is to decide.
+std::string GivenFormat(const Settings& settings) {
+  return !settings.Has("format") && settings.Has("fields") ? "fixed" : settings.Text("format");
+}
+
 void RefuseFor(std::initializer_list<InputFormat> formats, std::string_view name, const Settings& settings) {
   for (const InputFormat format : formats) {
-    if (!settings.Has(name) || settings.Text("format") != FormatName(format)) continue;
+    if (!settings.Has(name) || GivenFormat(settings) != FormatName(format)) continue;
     settings.Refuse(name, fmt::format("{} is not for the format {}", name, FormatName(format)));
   }
 }
 
-void RefuseUnless(InputFormat format, std::initializer_list<std::string_view> names, const Settings& settings) {
-  const std::string_view needed = FormatName(format);
-  const std::string given = settings.Text("format");
-  if (given.empty() || given == needed) return;
+void RefuseUnless(std::initializer_list<InputFormat> formats, std::initializer_list<std::string_view> names,
+                  const Settings& settings) {
+  std::vector<std::string_view> needed;
+  for (const InputFormat format : formats) needed.push_back(FormatName(format));
+  const std::string given = GivenFormat(settings);
+  if (given.empty() || std::ranges::count(needed, given) > 0) return;
   for (const std::string_view name : names) {
     if (settings.Has(name))
-      settings.Refuse(name, fmt::format("{} is for {}, but the format is {}", name, needed, given));
+      settings.Refuse(name, fmt::format("{} is for {}, but the format is {}", name, Join(needed, " or "), given));
   }
 }
 
@@ -146,6 +154,7 @@ std::optional<InputFormat> InputFormatOf(const ReadOptions& options, std::string
   const std::optional<InputFormat> format = FormatOfExtension(UnpackedName(name));
   if (format && format != InputFormat::kText) return format;
   // Tables and documents often come as .txt or .dat, and the options show which is meant.
+  if (!options.sheet.empty()) return InputFormat::kXlsx;
   if (!options.delimiter.empty() || !options.types.empty() || !options.header) return InputFormat::kCsv;
   if (!options.path.empty()) return InputFormat::kJson;
   return options.expected.names.empty() ? format : InputFormat::kCsv;
@@ -169,25 +178,25 @@ const Spec& ReadSpec() {
               {"quote", OptionType::kText, "CSV: the character that encloses a cell, or `none`.", "\""},
               {"escape", OptionType::kText,
                "CSV: a character, such as `\\`, that makes text of the quote, delimiter or line end after it."},
-              {"header", OptionType::kBoolean, "CSV: whether the first row names the columns. If not, rows are arrays.",
-               "true"},
+              {"header", OptionType::kBoolean,
+               "Whether the first row of a table names the columns. If not, rows are arrays.", "true"},
               {"skip_lines", OptionType::kInteger,
-               "CSV: how many lines stand above the table. Found from the file when left out."},
+               "How many lines stand above the table. Found from the file when left out."},
               {"skip_last_lines", OptionType::kInteger,
                "How many lines at the end are no records, such as totals. Blank lines do not count.", "0"},
               {"pad_short_rows", OptionType::kBoolean,
                "CSV: whether a row with too few cells is filled up with nulls, and not rejected.", "false"},
-              {"nulls", OptionType::kTextList, "CSV: the spellings of a cell that has no value, such as `n/a`."},
+              {"nulls", OptionType::kTextList, "The spellings of a cell that has no value, such as `n/a`."},
               {"types", OptionType::kMap,
-               "CSV: `integer`, `number`, `boolean`, `date`, `timestamp` or `string` for a column, by name or by "
+               "`integer`, `number`, `boolean`, `date`, `timestamp` or `string` for a column, by name or by "
                "index from 0."},
               {.name = "decimal_mark",
                .type = OptionType::kChoice,
-               .help = "CSV: what starts the fraction in a `number` column. Found from the file when left out.",
+               .help = "What starts the fraction in a `number` column. Found from the file when left out.",
                .choices = {"point", "comma"}},
               {.name = "date_order",
                .type = OptionType::kChoice,
-               .help = "CSV: the order of day, month and year in a date such as `03/04/2025`. Never guessed.",
+               .help = "The order of day, month and year in a date such as `03/04/2025`. Never guessed.",
                .choices = {"dmy", "mdy", "ymd"}},
               {"expected_columns", OptionType::kTextList, "The names in a file's header, or the keys of its records."},
               {"missing_columns", OptionType::kChoice, "What to do with a file that lacks an expected column.", "fail",
@@ -197,8 +206,20 @@ const Spec& ReadSpec() {
               {"reordered_columns", OptionType::kChoice,
                "What to do with a file that has the expected columns in another order.", "allow", false, kPolicyNames},
               {"path", OptionType::kText,
-               "JSON: where the records are, such as `$.orders[*]`. When left out, the items of a top-level array, or "
-               "else the whole document."},
+               "JSON and XML: where the records are, such as `$.orders[*]`. When left out, the items of a top-level "
+               "array or the children of the root element, or else the whole document."},
+              {"lists", OptionType::kTextList, "XML: the fields that are arrays even where a record has only one."},
+              {"attribute_prefix", OptionType::kText, "XML: what the key of an attribute starts with.", "@"},
+              {"keep_prefixes", OptionType::kBoolean, "XML: whether keys keep their namespace prefixes.", "false"},
+              {"sheet", OptionType::kText,
+               "xlsx: the name of the sheet, or its number from 1. When left out, the first that has values."},
+              {"fields", OptionType::kMap,
+               "Fixed width: for each field its width, or its first and last position from 1, such as `13-20`."},
+              {.name = "width_unit",
+               .type = OptionType::kChoice,
+               .help = "Fixed width: what widths count. Characters when left out, unless there is a `record_length`.",
+               .choices = {"characters", "bytes"}},
+              {"record_length", OptionType::kInteger, "Fixed width: the bytes in a record, if no line ends follow it."},
               {"chunk_size", OptionType::kSize, "Bytes: the size of each record but the last.", "1MiB"},
           },
       .shorthand = "format",
@@ -209,13 +230,19 @@ const Spec& ReadSpec() {
 
 ReadOptions ReadOptionsFrom(const Settings& settings) {
   ReadOptions options;
-  options.format = Named<InputFormat>(kFormatNames, settings.Text("format"));
-  RefuseUnless(InputFormat::kCsv, {"delimiter", "quote", "header", "skip_lines", "types", "decimal_mark"}, settings);
-  RefuseUnless(InputFormat::kCsv, {"escape", "pad_short_rows", "nulls", "date_order"}, settings);
-  RefuseFor({InputFormat::kJson, InputFormat::kBytes}, "skip_last_lines", settings);
-  RefuseFor({InputFormat::kText, InputFormat::kBytes}, "expected_columns", settings);
-  RefuseUnless(InputFormat::kJson, {"path"}, settings);
-  RefuseUnless(InputFormat::kBytes, {"chunk_size"}, settings);
+  using enum InputFormat;
+  options.format = Named<InputFormat>(kFormatNames, GivenFormat(settings));
+  RefuseUnless({kCsv}, {"delimiter", "quote", "escape", "pad_short_rows"}, settings);
+  RefuseUnless({kCsv, kXlsx, kFixed}, {"header", "skip_lines"}, settings);
+  RefuseUnless({kCsv, kXlsx, kFixed, kXml}, {"types", "decimal_mark", "nulls", "date_order"}, settings);
+  RefuseFor({kJson, kBytes, kXml}, "skip_last_lines", settings);
+  RefuseFor({kText, kBytes, kFixed}, "expected_columns", settings);
+  RefuseFor({kXlsx}, "charset", settings);
+  RefuseUnless({kJson, kXml}, {"path"}, settings);
+  RefuseUnless({kXml}, {"lists", "attribute_prefix", "keep_prefixes"}, settings);
+  RefuseUnless({kFixed}, {"fields", "width_unit", "record_length"}, settings);
+  RefuseUnless({kXlsx}, {"sheet"}, settings);
+  RefuseUnless({kBytes}, {"chunk_size"}, settings);
 
   if (settings.Has("charset")) options.charset = settings.Text("charset");
   if (!options.charset.empty() && !IsKnownCharset(options.charset)) {
@@ -241,6 +268,9 @@ ReadOptions ReadOptionsFrom(const Settings& settings) {
   options.path = settings.Text("path");
   const std::string obstacle = options.path.empty() ? "" : CheckStreamPath(options.path);
   if (!obstacle.empty()) settings.Refuse("path", obstacle);
+  options.xml = {settings.Text("attribute_prefix"), settings.Boolean("keep_prefixes"), settings.TextList("lists")};
+  options.fixed = FixedOptionsFrom(settings, options.types);
+  options.sheet = settings.Text("sheet");
   return options;
 }
 

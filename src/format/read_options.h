@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "config/spec.h"
+#include "format/fixed_options.h"
 #include "format/type_rule.h"
 
 namespace millrace {
 
-enum class InputFormat { kCsv, kJson, kJsonLines, kText, kBytes };
+enum class InputFormat { kCsv, kJson, kJsonLines, kText, kBytes, kXml, kFixed, kXlsx };
 
 enum class ColumnType { kString, kInteger, kNumber, kBoolean, kDate, kTimestamp };
 
@@ -35,7 +36,7 @@ struct ReadOptions {
   uint64_t skip_last_lines = 0;  // Not counting blank ones.
   ExpectedColumns expected;
 
-  // CSV.
+  // CSV. Sheets, fixed-width text and XML take those that make sense for them.
   std::string delimiter;  // Empty: found from the file.
   std::optional<char> quote = '"';
   std::optional<char> escape;
@@ -47,8 +48,18 @@ struct ReadOptions {
   DateOrder date_order{};
   std::vector<std::string> nulls;
 
-  // JSON. Empty: each item of a top-level array, or else the document itself.
+  // JSON and XML. Empty: each item of a top-level array, or else the document itself; each child of the root element.
   std::string path;
+
+  struct Xml {
+    std::string attribute_prefix = "@";
+    bool keep_prefixes = false;
+    std::vector<std::string> lists;
+  } xml;
+
+  FixedOptions fixed;
+
+  std::string sheet;  // A name, or a number from 1. Empty: the first that has values.
 
   // Bytes.
   uint64_t chunk_size = 1 << 20;

@@ -10,6 +10,8 @@
 #include "format/signature.h"
 #include "format/splitter.h"
 #include "format/text_feed.h"
+#include "format/xlsx/reader.h"
+#include "format/xml/prolog.h"
 
 namespace millrace {
 namespace {
@@ -27,6 +29,11 @@ std::unique_ptr<Splitter> MakeSplitter(InputFormat format, const ReadOptions& op
       return MakeJsonLinesSplitter(options, saved);
     case InputFormat::kText:
       return MakeTextSplitter(options, saved);
+    case InputFormat::kXml:
+      return MakeXmlSplitter(options, saved);
+    case InputFormat::kFixed:
+      return MakeFixedSplitter(options, saved);
+    case InputFormat::kXlsx:  // It has a reader of its own.
     case InputFormat::kBytes:
       break;
   }
@@ -44,9 +51,13 @@ class BlockReader::Impl {
         feed_(source, from.offset),
         position_(std::move(from)) {
     file_->name = std::move(name);
+    if (InputFormatOf(options_, file_->name) == InputFormat::kXlsx) {
+      sheet_.emplace(options_, file_->name, source, position_, limits_);
+    }
   }
 
   void Next(Block& block) {
+    if (sheet_) return sheet_->Next(block);
     block.Clear();
     block.file = file_;
     block.start = block.end = position_;
@@ -80,7 +91,7 @@ class BlockReader::Impl {
       if (examines_head) ExamineHead(block.text.view(), format);
       if (!format) {
         throw Error(Fault::kBadFile, "its name does not tell its format",
-                    "set format (--from for convert) to csv, jsonl, json, text or bytes");
+                    "set format (--from for convert) to csv, jsonl, json, xml, xlsx, fixed, text or bytes");
       }
     } catch (const Error& error) {
       block.failure.emplace(Fault::kBadFile, fmt::format("cannot read {}: {}", file_->name, error.what()),
@@ -97,6 +108,7 @@ class BlockReader::Impl {
 
   void ExamineHead(std::string_view bytes, std::optional<InputFormat> format) {
     const std::string_view head = bytes.substr(0, kSignatureSize);
+    if (format == InputFormat::kXml && options_.charset.empty()) options_.charset = DeclaredXmlCharset(head);
     if (options_.rules.find_layout) CheckSignature(head, format, options_);
     file_->charset = CharsetOfFile(head, options_.charset);
     if (!file_->charset.empty() && ResemblesUtf8(bytes)) {
@@ -170,12 +182,13 @@ class BlockReader::Impl {
     return std::max(std::min(std::max(expected, kLeast), room), growth);
   }
 
-  const ReadOptions options_;
+  ReadOptions options_;
   const BlockLimits limits_;
   const bool grows_;
   const std::shared_ptr<Block::File> file_ = std::make_shared<Block::File>();
   TextFeed feed_;
   std::unique_ptr<Splitter> splitter_;
+  std::optional<XlsxReader> sheet_;
   Position position_;
   bool follows_cr_ = false;
   size_t record_size_ = 128;  // A generous estimate.

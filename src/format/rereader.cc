@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "format/charset.h"
 #include "format/splitter.h"
+#include "format/xlsx/layout.h"
+#include "format/xml/layout.h"
 
 namespace millrace {
 namespace {
@@ -15,26 +17,46 @@ std::string CharsetOfBytes(const std::string& of_file, const std::string& declar
   return is_unicode(of_file) || is_unicode(declared) ? of_file : declared;
 }
 
+// Each of these formats leaves a key of its own in a checkpoint. The others may be read as one another.
+std::optional<InputFormat> FormatThatSaved(const Value& saved) {
+  if (!saved["sheet"].is_null()) return InputFormat::kXlsx;
+  if (!saved["delimiter"].text().empty()) return InputFormat::kCsv;
+  if (!saved["doctype"].is_null()) return InputFormat::kXml;
+  if (!saved["heading"].is_null()) return InputFormat::kFixed;
+  return std::nullopt;
+}
+
+bool StillFits(const Value& saved, InputFormat format, bool has_header) {
+  using enum InputFormat;
+  if (format == kCsv || format == kXlsx) {
+    return FormatThatSaved(saved) == format && has_header != saved["header"].items().empty();
+  }
+  return format == kXml || format == kFixed ? FormatThatSaved(saved) == format : !FormatThatSaved(saved);
+}
+
 }  // namespace
 
 Rereader::Rereader(ReadOptions options, const std::string& name, const std::string& context) {
   const Value place = context.empty() ? Value() : Value::Parse(context);
   Value saved = place["splitter"];
   const std::optional<InputFormat> format = InputFormatOf(options, name);
-  const bool was_csv = !saved["delimiter"].text().empty();
-  if (!format || (format == InputFormat::kCsv) != was_csv ||
-      (was_csv && options.header == saved["header"].items().empty())) {
+  if (!format || !StillFits(saved, *format, options.header)) {
     throw Error(Fault::kBadFile, fmt::format("{} was read in another format, or with another header setting", name),
                 "have the whole file read again, with millrace forget");
   }
   // On its own, an item of a document is a line: a mistake in it spoils no other.
-  const bool is_json = format == InputFormat::kJson || format == InputFormat::kJsonLines;
-  *file_ = {name, is_json ? InputFormat::kJsonLines : *format,
+  *file_ = {name, format == InputFormat::kJson ? InputFormat::kJsonLines : *format,
             CharsetOfBytes(place["charset"].text(), options.charset)};
-  if (!was_csv) return;
-  saved.Set("line", Value());  // The file may have ended in the middle of one.
-  options.skip_last_lines = 0;
-  splitter_ = MakeCsvSplitter(options, saved);
+  if (format == InputFormat::kXml) {
+    layout_ = RecallXmlLayout(options, saved);
+  } else if (format == InputFormat::kXlsx) {
+    CsvNotes notes;
+    layout_ = std::make_shared<SheetLayout>(options, saved, notes);
+  } else if (format == InputFormat::kCsv || format == InputFormat::kFixed) {
+    saved.Set("line", Value());  // The file may have ended in the middle of one.
+    options.skip_last_lines = options.fixed.record_length = 0;
+    splitter_ = format == InputFormat::kCsv ? MakeCsvSplitter(options, saved) : MakeFixedSplitter(options, saved);
+  }
 }
 
 Rereader::~Rereader() = default;
@@ -46,15 +68,23 @@ void Rereader::Begin(Block& block) {
 
 void Rereader::Add(Block& block, const SourceRecord& record, const std::string& obstacle) {
   const size_t from = block.text.size();
-  if (record.is_text || file_->charset.empty() || file_->format == InputFormat::kBytes) {
+  // Fixed widths may count the bytes of the file's own charset, so text goes back into that.
+  const bool needs_widths = file_->format == InputFormat::kFixed;
+  if (file_->charset.empty() || file_->format == InputFormat::kBytes || (record.is_text && !needs_widths)) {
     block.text.Append(record.raw);
   } else {
-    Buffer widths;
-    Transcoder(file_->charset).Decode(record.raw, true, block.text, widths);
+    Buffer unused;
+    Transcoder(file_->charset)
+        .Decode(record.is_text ? EncodeText(record.raw, file_->charset) : record.raw, true, block.text,
+                needs_widths ? block.widths : unused);
+    if (needs_widths) block.widths.Append('\1');  // Of the line end.
   }
   const size_t end = block.text.size();
   block.text.Append('\n');
   if (!obstacle.empty()) return block.Reject(from, end, obstacle);
+  if (record.is_text && block.text.view().substr(from, end - from) != record.raw) {
+    return block.Reject(from, end, fmt::format(R"("raw" has a character that {} lacks)", file_->charset));
+  }
   if (splitter_) return SplitOne(block, from);
   block.records.push_back({static_cast<uint32_t>(from), static_cast<uint32_t>(end)});
 }

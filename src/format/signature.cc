@@ -28,8 +28,9 @@ constexpr Signature kBinary[] = {
     {"\xFD\x37zXZ", "compressed with xz", kUnpack},
     {"BZh91AY&SY", "compressed with bzip2", kUnpack},
     {"7z\xBC\xAF", "a 7z archive", kUnpack},
-    {"PK\x03\x04", "a zip archive or an xlsx or ods spreadsheet", "unpack it, or save the sheet as CSV"},
-    {"\xD0\xCF\x11\xE0", "an xls spreadsheet or another Office document", "save the sheet as CSV"},
+    {"PK\x03\x04", "a zip archive or an xlsx or ods spreadsheet",
+     "if it is xlsx, set format (--from for convert) to that"},
+    {"\xD0\xCF\x11\xE0", "an xls spreadsheet or another Office document", "save the sheet as xlsx or CSV"},
     {"%PDF-", "a PDF document", kExport},
     {"PAR1\x15", "a Parquet file", kExport},
     {"SQLite format 3\0"sv, "an SQLite database", kExport},
@@ -39,7 +40,6 @@ constexpr Signature kBinary[] = {
 constexpr Signature kMarkup[] = {
     {"<!doctype html", "a web page", kDownload},
     {"<html", "a web page", kDownload},
-    {"<?xml", "XML", kDownload},
     {"{\\rtf", "rich text", "save it as plain text"},
     {"-----begin pgp ", "PGP armor", "decrypt it first"},
 };
@@ -82,6 +82,9 @@ void CheckSignature(std::string_view head, std::optional<InputFormat> format, co
   const std::string text = AsciiLower(Trim(WithoutByteOrderMark(head)));
   for (const Signature& signature : kMarkup) {
     if (text.starts_with(signature.start)) Refuse(signature);
+  }
+  if (format != InputFormat::kXml && text.starts_with("<?xml")) {
+    Refuse({.what = "XML", .hint = "set format (--from for convert) to xml, or see whether a download saved an error"});
   }
   if (format == InputFormat::kCsv && OpensJson(text)) {
     Refuse({.what = "JSON, not CSV", .hint = "set format (--from for convert) to json, or delimiter if it is a table"});

@@ -66,6 +66,11 @@ std::unique_ptr<Parser> MakeCsvParser();
 std::unique_ptr<Splitter> MakeJsonSplitter(const ReadOptions& options, const Value& saved);
 std::unique_ptr<Parser> MakeJsonParser();       // A syntax error fails the file.
 std::unique_ptr<Parser> MakeJsonLinesParser();  // A syntax error rejects the line. Lines come from the line splitter.
+std::unique_ptr<Splitter> MakeXmlSplitter(const ReadOptions& options, const Value& saved);
+std::unique_ptr<Parser> MakeXmlParser();
+std::unique_ptr<Splitter> MakeFixedSplitter(const ReadOptions& options, const Value& saved);
+std::unique_ptr<Parser> MakeFixedParser();
+std::unique_ptr<Parser> MakeSheetParser();  // Rows come from XlsxReader.
 
 // Why records cannot be streamed at this JSONPath, or nothing if they can.
 std::string CheckStreamPath(std::string_view path);

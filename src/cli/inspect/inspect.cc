@@ -13,6 +13,7 @@
 #include "cli/flow_file.h"
 #include "cli/inspect/proposal.h"
 #include "format/csv_layout.h"
+#include "format/xlsx/layout.h"
 #include "state/ledger.h"
 #include "storage/local.h"
 #include "storage/path.h"
@@ -131,11 +132,17 @@ class Inspection {
   void Describe(const FileStat& stat) const {
     const Block::File& file = *sample_.file;
     const std::string charset = file.charset.empty() ? "UTF-8" : file.charset;
+    const bool is_text = file.format != InputFormat::kBytes && file.format != InputFormat::kXlsx;
     Comment(fmt::format("{}: {}, {}{}", NameOf(file_.path), FormatSize(stat.size), FormatName(file.format),
-                        file.format == InputFormat::kBytes ? "" : " in " + charset));
+                        is_text ? " in " + charset : ""));
     if (!sample_.member.empty()) {
       Comment("It is an archive, and this is about " + sample_.member +
               ". The flow reads all members alike, unless unpack.members chooses.");
+    }
+    if (const auto* sheet = dynamic_cast<const SheetLayout*>(sample_.layout.get())) {
+      Comment(fmt::format("The sheet {}, with {}.", Quoted(sheet->sheet),
+                          sheet->table.has_header ? "a header" : "no header"));
+      for (const std::string& note : sheet->table.found) Comment("Found: " + note + ".");
     }
     if (const auto* table = dynamic_cast<const CsvLayout*>(sample_.layout.get())) {
       const CsvDialect& dialect = table->dialect;

@@ -3,11 +3,14 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "cli/inspect/likely_fields.h"
 #include "cli/inspect/likely_types.h"
 #include "data/json.h"
 #include "format/charset.h"
 #include "format/csv_layout.h"
 #include "format/lines.h"
+#include "format/xml/path.h"
+#include "format/xml/prolog.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -78,6 +81,12 @@ bool IsYear(std::string_view text) {
   return year >= 1900 && year < 2100;
 }
 
+// A cell of a sheet that is a number has a type already, and an element that holds others can have none.
+bool IsAllText(const SampleColumn& column) {
+  return std::ranges::all_of(
+      column.values, [](const Value* value) { return value->is_null() || value->type() == Value::Type::kText; });
+}
+
 class Proposer {
  public:
   Proposer(const Location& file, ConfigNode given) : file_(file), proposal_{std::move(given)} {}
@@ -86,8 +95,11 @@ class Proposer {
     FindCharset();
     FindFormat();
     if (sample_.failure) return proposal_;
-    if (format() == InputFormat::kCsv) FindTypes();
-    ExpectColumns();
+    using enum InputFormat;
+    if (format() == kCsv || format() == kXlsx) DoubtHeader();
+    if (format() == kCsv || format() == kXlsx || format() == kFixed || format() == kXml) FindTypes();
+    if (format() == kXml) FindLists();
+    if (format() != kFixed) ExpectColumns();
     return proposal_;
   }
 
@@ -113,12 +125,18 @@ class Proposer {
   void FindCharset() {
     const ConfigNode lines = ConfigNode::Map().Add("format", "text").Add("max_record", "1MiB");
     Sample sample = Try(Has("charset") ? With(lines, "charset", Options().charset) : lines);
+    start_ = sample.start;
+    // XML tells its own.
+    if (const std::string declared = Has("charset") ? "" : DeclaredXmlCharset(start_); !declared.empty()) {
+      sample = Try(With(lines, "charset", declared));
+    }
     for (const char* wide : {"UTF-32LE", "UTF-32BE", "UTF-16LE", "UTF-16BE"}) {
       if (Has("charset") || !sample.failure || sample.failure->hint().find(wide) == std::string::npos) continue;
       Guess("charset", wide, "");
       sample = Try(With(lines, "charset", wide));
     }
     head_ = Trim(WithoutByteOrderMark(sample.head));
+    fields_ = FindLikelyFields(WithoutByteOrderMark(sample.head));
     if (Has("charset") || sample.failure || !sample.file->charset.empty() || Options().format == InputFormat::kBytes)
       return;
     // A line that is damaged does not make the rest another charset.
@@ -134,6 +152,7 @@ class Proposer {
     using enum InputFormat;
     const ReadOptions options = Options();
     if (options.format) return {*options.format};
+    if (start_.starts_with("PK\3\4")) return {kXlsx};  // Any other zip has been opened.
     if (head_.find('\0') != std::string::npos) return {kBytes};
     const std::optional<InputFormat> named = InputFormatOf(options, file_.path);
     std::vector<InputFormat> formats;
@@ -142,8 +161,11 @@ class Proposer {
       if (FindLineEnd(head_) < head_.size()) formats.push_back(kJsonLines);
       formats.push_back(kJson);
     }
+    if (head_.starts_with('<') && named != kXml) formats.push_back(kXml);
     if (named != kCsv) formats.push_back(kCsv);
-    if (!named || named == kText) formats.push_back(kText);
+    if (named && named != kText) return formats;
+    if (!fields_.children.empty()) formats.push_back(kFixed);
+    formats.push_back(kText);
     return formats;
   }
 
@@ -162,21 +184,35 @@ class Proposer {
     ReadAs(formats.front());
   }
 
+  // With what the format cannot do without.
+  ConfigNode As(InputFormat candidate) const {
+    ConfigNode section = With(proposal_.read, "format", std::string(FormatName(candidate)));
+    if (candidate == InputFormat::kFixed && !Has("fields")) section.Add("fields", fields_);
+    return section;
+  }
+
   // Whether the options that the user gave are for this format.
   bool Suits(InputFormat candidate) const {
     Problems problems;
-    ReadOptionsFrom(Settings(ReadSpec(), With(proposal_.read, "format", std::string(FormatName(candidate))), problems));
+    ReadOptionsFrom(Settings(ReadSpec(), As(candidate), problems));
     return problems.empty();
   }
 
   void ReadAs(InputFormat candidate) {
-    Guess("format", std::string(FormatName(candidate)), "");
+    if (candidate == InputFormat::kFixed && !Has("fields")) {
+      proposal_.remarks["format"] = "a guess, from the gaps between the columns: check the widths";
+    }
+    read() = As(candidate);
     if (candidate == InputFormat::kBytes && !proposal_.remarks["charset"].empty()) {
       std::erase_if(read().children, [](const ConfigNode& entry) { return entry.key == "charset"; });
     }
     if (candidate == InputFormat::kJson && !Has("path")) {
       const std::string path = FindEnvelopedList(head_);
       if (!path.empty()) Guess("path", path, "without it, the whole document is one record");
+    }
+    if (candidate == InputFormat::kXml && !Has("path")) {
+      const std::string path = XmlPath::Likeliest(head_);
+      if (!path.empty()) Guess("path", path, "whatever lies outside these elements is dropped");
     }
     sample_ = Try(read());
     if (candidate != InputFormat::kCsv) return;
@@ -222,10 +258,15 @@ class Proposer {
     sample_ = std::move(headless);
   }
 
+  // No type can name a value that stands beside the header of a sheet, and only those are missing from a row.
+  size_t LeastValues() const { return format() == InputFormat::kXlsx ? sample_.records.size() : 0; }
+
   void FindTypes() {
-    DoubtHeader();
     const ReadOptions given = Options();
-    const std::vector<SampleColumn> columns = ColumnsOf(sample_);
+    std::vector<SampleColumn> columns = format() == InputFormat::kXml ? FieldsOf(sample_) : ColumnsOf(sample_);
+    for (SampleColumn& column : columns) {
+      if (!IsAllText(column) || column.values.size() < LeastValues()) column.values.clear();
+    }
     const LikelyTypes likely = FindLikelyTypes(columns, given);
     ConfigNode types = Has("types") ? *read().Find("types") : ConfigNode::Map();
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -244,6 +285,15 @@ class Proposer {
     if (!likely.nulls.empty()) read().Add("nulls", ListOf(likely.nulls));
   }
 
+  // Otherwise a record with only one would have another shape.
+  void FindLists() {
+    std::vector<std::string> lists;
+    for (const SampleColumn& field : FieldsOf(sample_)) {
+      if (field.is_list) lists.push_back(field.name);
+    }
+    if (!lists.empty() && !Has("lists")) read().Add("lists", ListOf(lists));
+  }
+
   void ExpectColumns() {
     constexpr size_t kMostExpected = 200;
     const auto is_object = [](const Value& record) { return record.type() == Value::Type::kObject; };
@@ -257,13 +307,16 @@ class Proposer {
     if (names.empty() || names.size() > kMostExpected || std::ranges::any_of(names, HoldsSubstitution)) return;
     read().Add("expected_columns", ListOf(names));
     // Records that have not been seen may leave a key out, which a table's rows cannot.
-    if (is_sparse || format() != InputFormat::kCsv) read().Add("missing_columns", is_sparse ? "allow" : "warn");
+    const bool is_table = format() == InputFormat::kCsv || format() == InputFormat::kXlsx;
+    if (is_sparse || !is_table) read().Add("missing_columns", is_sparse ? "allow" : "warn");
   }
 
   const Location& file_;
   Proposal proposal_;
+  std::string start_;
   std::string head_;
-  Sample sample_;  // As the proposal reads the file, but for its types.
+  ConfigNode fields_;  // If it were fixed-width text.
+  Sample sample_;      // As the proposal reads the file, but for its types.
 };
 
 }  // namespace

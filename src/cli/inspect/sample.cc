@@ -4,6 +4,7 @@
 
 #include "format/packing/archive.h"
 #include "format/reader.h"
+#include "format/signature.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -36,9 +37,12 @@ Sample SampleOf(ByteSource& source, const std::string& name, const ReadOptions& 
   Block block;
   Arena arena;
   Sample sample;
+  sample.start.resize(kSignatureSize);
+  sample.start.resize(source.Read(0, sample.start));
   for (size_t bytes = 0; !block.last && bytes < kMostBytes && block.end.records < kMostRecords;) {
     reader.Next(block);
-    bytes += block.text.size();
+    // A workbook is gone through whole before its first row.
+    if (block.file->format != InputFormat::kXlsx || !block.records.empty()) bytes += block.text.size();
     sample.head += block.text.view().substr(0, kHeadSize - sample.head.size());
     sample.file = block.file;
     if (block.layout) sample.layout = block.layout;
@@ -72,6 +76,33 @@ Sample SampleOfArchive(Content& content, const std::string& name, const Allowanc
   throw Error(Fault::kBadFile, "it holds no files");
 }
 
+class ColumnList {
+ public:
+  SampleColumn& operator[](const std::string& name) {
+    const auto [place, is_new] = places_.try_emplace(name, columns_.size());
+    if (is_new) columns_.push_back({name});
+    return columns_[place->second];
+  }
+
+  std::vector<SampleColumn> Take() { return std::move(columns_); }
+
+ private:
+  std::vector<SampleColumn> columns_;
+  std::unordered_map<std::string, size_t> places_;
+};
+
+void AddField(const std::string& path, const Value& value, ColumnList& fields) {
+  constexpr size_t kLongestPath = 256;
+  if (path.size() > kLongestPath) return;
+  if (value.type() == Value::Type::kArray) {
+    fields[path].is_list = true;
+  } else {
+    fields[path].values.push_back(&value);
+  }
+  for (const Value& item : value.items()) AddField(path, item, fields);
+  for (const Value::Member& member : value.members()) AddField(path + "." + member.name, member.value, fields);
+}
+
 }  // namespace
 
 Sample TakeSample(const Location& file, const ConfigNode& read) {
@@ -95,18 +126,20 @@ Sample TakeSample(const Location& file, const ConfigNode& read) {
 }
 
 std::vector<SampleColumn> ColumnsOf(const Sample& sample) {
-  std::vector<SampleColumn> columns;
-  std::unordered_map<std::string, size_t> places;
-  const auto add = [&](const std::string& name, const Value& value) {
-    const auto [place, is_new] = places.try_emplace(name, columns.size());
-    if (is_new) columns.push_back({name});
-    columns[place->second].values.push_back(&value);
-  };
+  ColumnList columns;
   for (const Value& record : sample.records) {
-    for (const Value::Member& member : record.members()) add(member.name, member.value);
-    for (size_t i = 0; i < record.items().size(); ++i) add(std::to_string(i), record.items()[i]);
+    for (const Value::Member& member : record.members()) columns[member.name].values.push_back(&member.value);
+    for (size_t i = 0; i < record.items().size(); ++i) columns[std::to_string(i)].values.push_back(&record.items()[i]);
   }
-  return columns;
+  return columns.Take();
+}
+
+std::vector<SampleColumn> FieldsOf(const Sample& sample) {
+  ColumnList fields;
+  for (const Value& record : sample.records) {
+    for (const Value::Member& member : record.members()) AddField(member.name, member.value, fields);
+  }
+  return fields.Take();
 }
 
 }  // namespace millrace

@@ -26,7 +26,8 @@ struct Sample {
   std::optional<Error> failure;
   std::string member;  // Of an archive, that it was taken from.
   bool is_whole_file = false;
-  std::string head;  // The first text, unpacked and decoded.
+  std::string start;  // The first bytes, unpacked.
+  std::string head;   // The first text, unpacked and decoded.
   std::shared_ptr<const Block::File> file;
   std::shared_ptr<const Layout> layout;
 
@@ -40,9 +41,13 @@ Sample TakeSample(const Location& file, const ConfigNode& read);
 struct SampleColumn {
   std::string name;  // The index, in arrays.
   std::vector<const Value*> values;
+  bool is_list = false;  // Only from FieldsOf: some record has several.
 };
 
 // In the order in which they are first seen. They point into `sample`.
 std::vector<SampleColumn> ColumnsOf(const Sample& sample);
+
+// The same for XML, whose options name fields at any depth, with dots. Each item of a list is a value.
+std::vector<SampleColumn> FieldsOf(const Sample& sample);
 
 }  // namespace millrace

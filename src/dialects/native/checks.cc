@@ -95,7 +95,8 @@ void ReadChecks(const Settings& settings, Flow& flow) {
   if (settings.Has("trailer")) {
     checks.trailer = ReadTrailer(settings.Section("trailer"));
     if (flow.read.skip_last_lines == 0) flow.read.skip_last_lines = 1;
-    if (flow.read.format == InputFormat::kJson || flow.read.format == InputFormat::kBytes) {
+    if (flow.read.format == InputFormat::kJson || flow.read.format == InputFormat::kBytes ||
+        flow.read.format == InputFormat::kXml || flow.read.fixed.record_length > 0) {
       settings.Refuse("trailer", "a trailer is for a format that is made of lines");
     }
   }

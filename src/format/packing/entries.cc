@@ -30,7 +30,8 @@ bool IsTar(std::string_view head) {
 
 bool IsDocument(std::string_view name, std::string_view head) {
   constexpr std::array kEndings{".xlsx", ".xlsm", ".ods", ".docx"};
-  constexpr std::array kFirstEntries{"[Content_Types].xml", "_rels/", "docProps/", "xl/", "mimetypeapplication/"};
+  constexpr std::array kFirstEntries{"[Content_Types].xml", "_rels/", "docProps/", "customXml/", "[trash]/", "xl/",
+                                     "mimetypeapplication/"};
   const std::string lower = AsciiLower(UnpackedName(name));
   const std::string_view first_entry = head.substr(std::min<size_t>(head.size(), 30));
   return std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); }) ||

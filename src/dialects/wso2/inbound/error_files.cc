@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "dialects/wso2/inbound/vfs_uri.h"
-#include "dialects/wso2/message/charset.h"
+#include "format/charset.h"
 #include "sinks/reject_files.h"
 #include "storage/path.h"
 

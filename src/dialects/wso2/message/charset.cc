@@ -1,7 +1,6 @@
 #include "dialects/wso2/message/charset.h"
 
 #include <fmt/core.h>
-#include <unicode/unistr.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -31,16 +30,6 @@ std::string DecodeText(std::string_view bytes, const std::string& charset) {
                 "name its charset in the content type");
   }
   return std::string(WithoutByteOrderMark(bytes));
-}
-
-std::string EncodeText(std::string_view text, const std::string& charset) {
-  // Java reads these two as big-endian unless a mark says otherwise.
-  const bool any_order = EqualsIgnoringCase(charset, "UTF-16") || EqualsIgnoringCase(charset, "UTF-32");
-  const std::string name = any_order ? charset + "BE" : charset;
-  const icu::UnicodeString wide = icu::UnicodeString::fromUTF8(text);
-  std::string bytes(wide.extract(0, wide.length(), nullptr, 0, name.c_str()), '\0');
-  wide.extract(0, wide.length(), bytes.data(), bytes.size(), name.c_str());
-  return bytes;
 }
 
 }  // namespace millrace::wso2

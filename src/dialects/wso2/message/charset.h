@@ -11,7 +11,4 @@ std::string CharsetOf(std::string_view content_type);
 // An empty charset is UTF-8. A byte-order mark is dropped. Throws Fault::kBadRecord if the bytes are not valid.
 std::string DecodeText(std::string_view bytes, const std::string& charset);
 
-// With no byte-order mark, so that pieces can be joined. A character that the charset lacks becomes its substitute.
-std::string EncodeText(std::string_view text, const std::string& charset);
-
 }  // namespace millrace::wso2
