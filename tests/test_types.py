@@ -62,6 +62,7 @@ def test_a_timestamp_keeps_its_digits_and_is_given_no_zone(work):
         "2025-03-14": "2025-03-14T00:00:00",
         "2025-03-14T24:00:00": "!does not exist",
         "2025-03-14T09:60:00": "!does not exist",
+        "2025-03-14 09:30.15": "!is not a timestamp",
         "2025-03-14 09:30 CST": "!time zone",
         "9999-12-31T23:00:00-05:00": "!outside the years",
         "1741944600": "!from_epoch"})

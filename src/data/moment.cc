@@ -116,9 +116,10 @@ class MomentReader {
     const bool has_colons = Take(":");
     const Part minute = TakeDigits(2);
     Part second{0, 2};
-    if (has_colons ? Take(":") : !rest_.empty() && IsDigit(rest_[0])) second = TakeDigits(2);
+    const bool has_seconds = has_colons ? Take(":") : !rest_.empty() && IsDigit(rest_[0]);
+    if (has_seconds) second = TakeDigits(2);
     if (hour.digits == 0 || minute.digits != 2 || second.digits != 2) return Verdict::kNotADate;
-    const chrono::microseconds fraction = TakeFraction();
+    const chrono::microseconds fraction = has_seconds ? TakeFraction() : chrono::microseconds();
 
     Take("\u202f");  // The narrow space that recent systems print before AM.
     SkipAnyOf(" ");

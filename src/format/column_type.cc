@@ -329,6 +329,7 @@ std::optional<Cell> Convert(ColumnType type, const Spelling& spelling, Cell cell
   std::optional<Numeral> numeral = ReadAnyNumeral(text, spelling, scratch);
   std::optional<std::string> json;
   if (type == ColumnType::kNumber && numeral) {
+    if (spelling.doubts_point && numeral->fraction.size() == 3 && !DecimalMarkOf(text)) return std::nullopt;
     json = spelling.java ? InJava(*numeral) : InJson(*numeral);
   } else if (IsWhole(numeral, spelling)) {
     numeral->fraction = {};
@@ -366,6 +367,9 @@ void ConvertColumn(ColumnType type, const Spelling& spelling, Cell* cells, std::
     convert_all([](Cell& cell) { return TakeBoolean(cell); });
   } else if (type == ColumnType::kInteger) {
     convert_all([](Cell& cell) { return TakeInteger(cell); });
+  } else if (type == ColumnType::kNumber && spelling.doubts_point) {
+    convert_all(
+        [&](Cell& cell) { return (cell.size < 5 || cell.data[cell.size - 4] != '.') && TakeNumber(cell, '.', arena); });
   } else if (type == ColumnType::kNumber) {
     convert_all([&, mark = spelling.decimal_mark](Cell& cell) { return TakeNumber(cell, mark, arena); });
   } else if (type == ColumnType::kDate) {

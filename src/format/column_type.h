@@ -19,6 +19,7 @@ struct Spelling {
   bool java = false;
   DateOrder date_order{};
   std::vector<std::string> nulls;  // In a column of any type, with or without spaces around them.
+  bool doubts_point = false;       // The file may come from where 1.234 is a whole number.
 };
 
 // What `options` state. A decimal mark that they leave open is a point.

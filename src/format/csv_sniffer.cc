@@ -303,8 +303,7 @@ class Sniffer {
     }
     if (!drawn && reading.width == 1 && table[0].width() == 1) DoubtOneColumn(reading, !given.empty());
     if (options_.header) CheckNames(table);
-    findings.decimal_comma = !options_.decimal_mark && HasDecimalCommas(table);
-    if (findings.decimal_comma) notes_.found.emplace_back("numbers have a decimal comma");
+    if (!options_.decimal_mark) FindDecimalMark(table, findings);
     return findings;
   }
 
@@ -505,8 +504,8 @@ class Sniffer {
         "a column is named {}; if the first row is data, set header: false (--no-header)", Quoted(figure->text)));
   }
 
-  // Whether the numbers that can be read in only one way all have a comma. Other columns may hold anything.
-  bool HasDecimalCommas(Rows table) const {
+  // Goes by the numbers that can be read in only one way. Other columns may hold anything.
+  void FindDecimalMark(Rows table, CsvFindings& findings) {
     std::set<char> marks;
     for (const TypeRule& rule : options_.types) {
       if (rule.type != ColumnType::kNumber) continue;
@@ -516,7 +515,10 @@ class Sniffer {
         if (const std::optional<char> mark = DecimalMarkOf(row.cells[column].text)) marks.insert(*mark);
       }
     }
-    return marks == std::set{','};
+    findings.decimal_comma = marks == std::set{','};
+    if (findings.decimal_comma) notes_.found.emplace_back("numbers have a decimal comma");
+    // Spreadsheets save with semicolons where the comma is taken for fractions.
+    findings.doubts_point = marks.size() == 2 || (marks.empty() && findings.dialect.delimiter == ";");
   }
 
   std::string_view LineAt(size_t begin) const { return sample_.substr(begin, FindLineEnd(sample_, begin) - begin); }

@@ -17,6 +17,7 @@ struct CsvFindings {
   size_t start = 0;  // Of the header, or of the first row if there is none.
   size_t width = 0;  // The cells in a row. 0 for as many as the row at `start` has.
   bool decimal_comma = false;
+  bool doubts_point = false;  // As in Spelling.
 };
 
 // Works out from the top of a file what `options` leave open, and adds to `notes` what the user should know. Where the

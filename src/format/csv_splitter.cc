@@ -34,6 +34,7 @@ class CsvSplitter : public Splitter {
                  .framed = saved["framed"].boolean(),
                  .rule = saved["rule"].text()},
         decimal_comma_(saved["decimal_comma"].boolean()),
+        doubts_point_(saved["doubts_point"].boolean()),
         width_(saved["width"].uint64()) {
     for (const Value& name : saved["header"].items()) header_.push_back(name.text());
   }
@@ -67,6 +68,7 @@ class CsvSplitter : public Splitter {
                                  {"width", width_},
                                  {"header", Value::Array({header_.begin(), header_.end()})}});
     if (dialect_.quote != options_.quote) saved.Set("unquoted", true);
+    if (doubts_point_) saved.Set("doubts_point", true);
     if (dialect_.framed) saved.Set("framed", true);
     if (!dialect_.rule.empty()) saved.Set("rule", dialect_.rule);
     return saved;
@@ -92,6 +94,7 @@ class CsvSplitter : public Splitter {
       const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short && at_end, options_, notes_);
       dialect_ = findings.dialect;
       decimal_comma_ = findings.decimal_comma;
+      doubts_point_ = findings.doubts_point;
       width_ = std::min(findings.width, kMostColumns);
       lines_skipped_ += CountLineEnds(text.substr(from, findings.start), false);
       return from + findings.start;
@@ -103,6 +106,7 @@ class CsvSplitter : public Splitter {
   void MakeLayout(Block& block, size_t at) {
     Spelling spelling = SpellingOf(options_);
     if (decimal_comma_ && !spelling.is_mark_stated) spelling.decimal_mark = ',';
+    spelling.doubts_point = doubts_point_ && !spelling.is_mark_stated;
     try {
       layout_ = std::make_shared<CsvLayout>(options_, dialect_, spelling, header_, width_, notes_);
     } catch (const Error& error) {
@@ -254,6 +258,7 @@ class CsvSplitter : public Splitter {
   uint64_t lines_skipped_;
   CsvDialect dialect_;  // Without a delimiter until the table is found.
   bool decimal_comma_;
+  bool doubts_point_;
   size_t width_;  // 0 until it is known.
   std::vector<std::string> header_;
   std::shared_ptr<const CsvLayout> layout_;
