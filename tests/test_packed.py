@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import hashlib
 import json
 import lzma
 import os
@@ -86,7 +87,7 @@ def test_a_file_that_is_cut_short_or_damaged_fails(work, ending):
         damaged[f"junk.{name}"] = whole + b"junk after the end"
     for file, content in damaged.items():
         work.write(f"in/{file}", content)
-    work.flow(MOVES)
+    work.flow(MOVES, read="csv")
     work.run_once(status=1)
     assert work.names("failed") == sorted(damaged)
     if ending in CODECS:
@@ -216,6 +217,22 @@ def test_a_failed_member_fails_the_archive_and_spares_the_others(work):
     assert "2 of its members failed" in log and work.names("failed") == ["a.zip"]
 
 
+def test_an_empty_zip_is_no_fault(work):
+    work.write("a.zip", zip_of({}))
+    assert "holds no files" in work.millrace("convert", "a.zip", "-").stderr
+
+
+def test_each_member_is_held_to_the_checks(work):
+    good = b"id;kg\n1;1,5\n2;2,5\nEND;2;4,0\n"
+    work.write("in/a.csv.gz", gzip.compress(good))
+    work.write("in/b.zip", zip_of({"short.csv": good.replace(b"2;2,5\n", b""), "good.csv.gz": gzip.compress(good),
+                                   "wrong.csv": good.replace(b",5", b"x")}))
+    work.flow(read={"types": {"kg": "number"}}, trailer={"count": 1, "total": 2, "sum": "kg"}, max_rejects=1,
+              commit="file")
+    log = work.run_once(status=1)
+    assert ids(work.records()) == [1, 2, 1, 2] and "gives a count of 2" in log and "max_rejects" in log
+
+
 def test_a_tar_without_its_end_fails(work):
     work.write("a.tar", tar_of({"a.csv": table([1]), "b.csv": table([2])})[:1024])
     assert "end mark is missing" in work.millrace("convert", "a.tar", "-", status=1).stderr
@@ -265,7 +282,7 @@ def test_links_are_not_followed(work):
 @pytest.mark.parametrize("ending", ["zip", "tar.gz"])
 def test_a_kept_archive_is_like_a_folder(work, ending):
     name = f"a.{ending}"
-    work.flow()
+    work.flow({"skip_duplicates": ending == "zip"})
     for members in [{"a": [1], "b": [2], "c": [3]}] * 2 + [{"new": [4], "a": [1], "b": [2, 5], "c": [6]}]:
         work.write(f"in/{name}", ARCHIVES[ending]({f"{key}.csv": table(numbers) for key, numbers in members.items()}))
         work.run_once()
@@ -341,10 +358,38 @@ def test_an_archive_that_changes_while_a_member_is_part_way(work, change):
     assert work.names("done") == ["a"] and "running" not in [file["status"] for file in work.status()]
 
 
+def test_a_duplicate_is_known_by_what_it_unpacks_to(work):
+    text = table([1])
+    work.write("in/a.csv.gz", gzip.compress(text, mtime=1))
+    work.write("in/b.csv.gz", gzip.compress(text, mtime=2))
+    work.write("in/c.csv", text)
+    work.write("in/d.zip", zip_of({"a.csv": text, "b.csv": table([2]), "c.csv.xz": CODECS["xz"](table([2]))}))
+    work.write("in/e.csv.gz", gzip.compress(table(range(100_000)))[:-100])
+    for name in work.names("in"):
+        work.write(f"in/{name}.sha256", hashlib.sha256((work / "in" / name).read_bytes()).hexdigest())
+    work.flow({**MOVES, "skip_duplicates": True, "sha256": True})
+    assert "cut short" in work.run_once(status=1)
+    assert ids(work.records()) == [1, 2] and work.names("in") == []
+    assert {file["name"]: file["duplicate_of"] for file in work.status() if "duplicate_of" in file} == {
+        "b.csv.gz": "a.csv.gz", "c.csv": "a.csv.gz", "d.zip/a.csv": "a.csv.gz", "d.zip/c.csv.xz": "d.zip/b.csv"}
+
+
+@pytest.mark.parametrize("ending", ["zip", "tar.gz"])
+def test_a_mended_archive_repeats_no_member_if_duplicates_are_skipped(work, ending):
+    members, count = big_members()
+    work.flow({**MOVES, "skip_duplicates": True}, checkpoint="0s")
+    work.write(f"in/a.{ending}", ARCHIVES[ending](members | {"3.csv": b"%PDF-"}))
+    work.run_once(status=1)
+    work.write(f"in/a.{ending}", ARCHIVES[ending](members))
+    assert work.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: work.size("out.jsonl"), step=6e5) > 0
+    assert sorted(ids(work.records())) == list(range(count))
+    assert work.names("done") == work.names("failed") == [f"a.{ending}"]
+
+
 @pytest.mark.parametrize("name", ["a.csv.gz", "a.zip"])
 def test_inspect_looks_inside(work, name):
     text = table([1, 2]).replace(b",", b";")
-    work.write(name, gzip.compress(text) if name == "a.csv.gz" else zip_of({"a.csv": text}))
+    work.write(name, gzip.compress(text) if name == "a.csv.gz" else zip_of({"README.txt": b"Hello", "a.csv": text}))
     work.write("flow.yaml", work.millrace("inspect", name).stdout.replace("source:", "source:\n  stable_for: 0s"))
     work.run_once()
     assert [record["id"] for record in work.records("out/a.jsonl")] == [1, 2]
@@ -356,8 +401,8 @@ def test_rejects_of_packed_files_can_be_replayed(work):
     work.flow(MOVES, read={"types": {"id": "integer"}})
     work.run_once(status=3)
     work.flow(MOVES)
-    for name in ("a.csv.gz", "b.zip/b.csv"):
-        work.millrace("replay", "flow.yaml", f"rejects/{name}.rejects.jsonl")
+    for name in ("rejects/a.csv.gz", "b.zip/b.csv", "rejects/b.zip/b.csv"):
+        work.millrace("replay", "flow.yaml", f"{name}.rejects.jsonl")
     assert [record["id"] for record in work.records()] == [1, 2, "x", "y"]
 
 

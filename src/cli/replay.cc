@@ -10,6 +10,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/replay_request.h"
 #include "cli/running.h"
@@ -96,13 +97,15 @@ class Replayer {
     const std::string folder = resolved(folder_.Uri()) + "/";
     const std::string path = resolved(given);
     const Location local{MakeLocalStorage(), Absolute(given)};
-    const bool is_name = IsPlainName(given) && !StatOf(local);
+    // The rejects of a member of an archive, or of a file in a subfolder, have slashes in their name.
+    const bool is_name =
+        std::ranges::all_of(Split(given, '/'), IsPlainName) && !path.starts_with(folder) && !StatOf(local);
     is_ours_ = is_name || path.starts_with(folder);
     if (!is_ours_ && IsUri(given)) {
       throw Error(Fault::kUsage, fmt::format("{} is not in the flow's reject folder", MaskSecrets(given)),
                   "give its name in " + folder_.Uri() + ", or a local copy");
     }
-    const std::string name = is_ours_ && !is_name ? path.substr(folder.size()) : std::string(NameOf(given));
+    const std::string name = is_name ? given : is_ours_ ? path.substr(folder.size()) : std::string(NameOf(given));
     file_ = is_ours_ ? folder_ / name : local;
     successor_ = SuccessorOf(name);
   }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/checksum.h"
+#include "engine/file_bytes.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -210,11 +211,11 @@ StepChange SpentLines::Withdrawal(const LedgerEntry& replay) {
   return {NodeOf(KeyOf(replay)), 0, fmt::format("{} {}", NonceOf(replay), kWithdrawn), ""};
 }
 
-class LineReader::Impl final : public ByteSource {
+class LineReader::Impl {
  public:
   Impl(const Location& file, uint64_t offset)
-      : file_(file),
-        reader_({.format = InputFormat::kText, .max_record = 1 << 30}, file.Uri(), *this, {.offset = offset}, {}) {}
+      : bytes_(file.Uri(), file, {}, offset),
+        reader_({.format = InputFormat::kText, .max_record = 1 << 30}, file.Uri(), bytes_, {.offset = offset}, {}) {}
 
   std::optional<SourceRecord> Next() {
     while (next_ == block_.records.size()) {
@@ -226,17 +227,8 @@ class LineReader::Impl final : public ByteSource {
     return block_.Describe(next_++);
   }
 
-  size_t Read(uint64_t offset, std::span<char> into) override {
-    if (!stream_ || offset != offset_) stream_ = file_.storage->OpenRead(file_.path, offset);
-    const size_t count = stream_->Read(into);
-    offset_ = offset + count;
-    return count;
-  }
-
  private:
-  const Location file_;
-  std::unique_ptr<InputStream> stream_;
-  uint64_t offset_ = 0;
+  FileBytes bytes_;
   BlockReader reader_;
   Block block_;
   uint32_t next_ = 0;

@@ -15,8 +15,10 @@ Outcome RunFlow(const Flow& flow, StateStore& store, const RunOptions& options, 
 bool ForgetFile(StateStore& store, const std::string& name) {
   Commit commit;
   std::optional<LedgerEntry> archive;
+  bool has_members = false;
   for (auto file = store.Latest(name); file; file = store.Latest(name, file->id)) {
     if (const auto outer = ArchiveOf(*file)) archive = store.Latest(*outer);
+    has_members = has_members || IsArchive(*file);
     if (file->status == FileStatus::kRunning) {
       file->whereabouts = Whereabouts::kGone;  // Steps and sinks still have it open, so the next run closes it.
       commit.files.push_back(*file);
@@ -25,6 +27,11 @@ bool ForgetFile(StateStore& store, const std::string& name) {
     }
   }
   if (commit.empty()) return false;
+  if (has_members) {
+    store.ForEachFile([&](const LedgerEntry& file) {
+      if (file.status != FileStatus::kRunning && ArchiveOf(file) == name) commit.forgotten.push_back(file.id);
+    });
+  }
   // A member is only come across when its archive is gone through again.
   if (archive && archive->status != FileStatus::kRunning && archive->whereabouts == Whereabouts::kInSource &&
       !archive->to_put_away) {

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/checks.h"
+#include "engine/members.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -19,13 +20,12 @@ constexpr const char* kNote = "content";
 
 std::string SlotOf(const std::string& digest) { return kSharedSlot + ("/sha256/" + digest); }
 
-std::string Sha256Of(const Location& file, const Stop& stop) {
+std::string Sha256Of(ByteSource& bytes, const std::string& name, const Stop& stop) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> hash(EVP_MD_CTX_new(), EVP_MD_CTX_free);
   MILLRACE_CHECK(EVP_DigestInit(hash.get(), EVP_sha256()) == 1);
-  const std::unique_ptr<InputStream> stream = file.storage->OpenRead(file.path, 0);
   std::vector<char> piece(256 << 10);
-  while (const size_t count = stream->Read(piece)) {
-    if (stop.requested()) throw Error(Fault::kChanged, "the run was stopped while it checked " + file.Uri());
+  for (uint64_t offset = 0; const size_t count = bytes.Read(offset, piece); offset += count) {
+    if (stop.requested()) throw Error(Fault::kChanged, "the run was stopped while it checked " + name);
     EVP_DigestUpdate(hash.get(), piece.data(), count);
   }
   std::array<unsigned char, 32> digest{};
@@ -34,6 +34,13 @@ std::string Sha256Of(const Location& file, const Stop& stop) {
   for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
   return hex;
 }
+
+// A digest is noted with the version of the file that it was taken of, so that a resumed file is not read for it again.
+std::string VersionOf(const FileStat& stat) {
+  return fmt::format("{} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.version);
+}
+
+bool HasDigest(const LedgerEntry& file) { return file.notes[kNote]["of"].text() == VersionOf(file.stat); }
 
 // The digest that a sidecar gives for a file. Tools put it alone on a line, or before or after the name.
 std::optional<std::string> StatedDigest(std::string text, std::string_view name) {
@@ -77,21 +84,76 @@ std::optional<Error> HoldToSidecar(const Location& file, const std::string& endi
                "have both sent again, as binary files");
 }
 
-class Screening final : public Intake {
+// Reads each file of `inputs` through before the flow does.
+class Screening : public Intake {
  public:
   Screening(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody, Authority& authority)
-      : Intake(run, source, custody, authority), inputs_(std::move(inputs)), checks_(*run.flow.checks) {}
+      : Intake(run, source, custody, authority), inputs_(std::move(inputs)) {}
+
+  std::optional<Admission> Next() override {
+    for (;;) {
+      std::optional<Admission> admission = inputs_->Next();
+      if (!admission || !HasContent(*admission)) return admission;
+      const OpenFile& file = *admission->file;
+      try {
+        Examine(*admission);
+        return admission;
+      } catch (const Error& error) {
+        // As with a file that cannot be opened: it is not at fault, and must not hold up the others.
+        const bool can_wait = error.fault() == Fault::kDenied || error.fault() == Fault::kNotFound;
+        if (!can_wait || file.scope.resumed || file.archive) throw;
+        LogError("{} has to wait: {}", file.entry.name, error.Describe());
+        run_.failed = true;
+        custody_.Release(file.entry.name);
+      }
+    }
+  }
+
+  void Look(Duration patience) override { inputs_->Look(patience); }
+  bool IsThrough() override { return inputs_->IsThrough(); }
+
+ protected:
+  static bool HasContent(const Admission& admission) { return admission.bytes && !admission.failure; }
+
+ private:
+  virtual void Examine(Admission& admission) const = 0;
+
+  const std::unique_ptr<Intake> inputs_;
+};
+
+class SidecarCheck final : public Screening {
+ public:
+  using Screening::Screening;
+
+ private:
+  void Examine(Admission& admission) const override {
+    OpenFile& file = *admission.file;
+    LedgerEntry& entry = file.entry;
+    if (file.scope.resumed && HasDigest(entry)) return;
+    FileBytes bytes(entry.name, file.location, entry.stat, 0);
+    const std::string digest = Sha256Of(bytes, entry.name, run_.stop);
+    bytes.RequireUnchanged(true);
+    admission.failure = HoldToSidecar(file.location, run_.flow.checks->sidecar, digest);
+    entry.notes.Set(
+        kNote,
+        Value::Object({{"sha256", digest}, {"of", VersionOf(entry.stat)}, {"wrong", admission.failure.has_value()}}));
+  }
+};
+
+class DuplicateFilter final : public Screening {
+ public:
+  using Screening::Screening;
 
   std::optional<Admission> Next() override {
     ReleaseSettled();
-    while (next_ || (next_ = NextExamined())) {
+    while (next_ || (next_ = Screening::Next())) {
+      if (!HasContent(*next_)) break;
       const OpenFile& file = *next_->file;
       const std::string& digest = file.entry.notes[kNote]["sha256"].text();
-      if (next_->failure || !checks_.skips_duplicates) break;
       // Whether it is a duplicate depends on how the file with the same content ends.
-      const bool has_content = Claim(digest, file.entry.name);
+      const bool is_claimed = Claim(digest, ArchiveOf(file.entry).value_or(file.entry.name));
       if (file.scope.resumed || file.entry.position.offset > 0) break;
-      if (!has_content) return std::nullopt;
+      if (!is_claimed) return std::nullopt;
       const std::optional<LedgerEntry> first = run_.store->File(run_.store->Slot(SlotOf(digest)).int64());
       if (!first) break;
       Skip(std::exchange(next_, std::nullopt)->file->entry, *first);
@@ -100,58 +162,53 @@ class Screening final : public Intake {
   }
 
   void Look(Duration patience) override {
-    if (!next_) return inputs_->Look(patience);
+    if (!next_) return Screening::Look(patience);
     if (run_.store->lane() != nullptr) run_.stop.Sleep(std::chrono::milliseconds(100));  // For another node.
   }
 
   bool IsThrough() override {
     while (!in_flight_.empty()) Release(in_flight_.begin());
-    return !next_ && inputs_->IsThrough();
+    return !next_ && Screening::IsThrough();
   }
 
  private:
-  using InFlight = std::map<std::string, std::string>;  // The files that may yet complete, by digest.
+  // The contents that may yet complete, by digest, each with the name under which it is in custody.
+  using InFlight = std::map<std::string, std::string>;
 
-  std::optional<Admission> NextExamined() {
-    for (;;) {
-      std::optional<Admission> admission = inputs_->Next();
-      if (!admission || admission->failure) return admission;
-      try {
-        Examine(*admission);
-        return admission;
-      } catch (const Error& error) {
-        // As with a file that cannot be opened: it is not at fault, and must not hold up the others.
-        const bool can_wait = error.fault() == Fault::kDenied || error.fault() == Fault::kNotFound;
-        if (!can_wait || admission->file->scope.resumed) throw;
-        LogError("{} has to wait: {}", admission->file->entry.name, error.Describe());
-        run_.failed = true;
-        custody_.Release(admission->file->entry.name);
-      }
+  // The same content is seldom packed into the same bytes twice: gzip adds a name and a time, and PGP a random key.
+  void Examine(Admission& admission) const override {
+    OpenFile& file = *admission.file;
+    LedgerEntry& entry = file.entry;
+    const bool is_packed = admission.unwrapped && !admission.unwrapped->content().is_plain();
+    const bool is_note_current = file.scope.resumed || !run_.flow.checks->sidecar.empty();
+    if (is_note_current && HasDigest(entry) && entry.notes[kNote]["unpacked"].boolean() == is_packed) return;
+    FileBytes bytes(entry.name, file.location, entry.stat, 0);
+    try {
+      const std::string digest = is_packed ? UnpackedDigest(bytes, entry) : Sha256Of(bytes, entry.name, run_.stop);
+      entry.notes.Set(kNote,
+                      Value::Object({{"sha256", digest}, {"of", VersionOf(entry.stat)}, {"unpacked", is_packed}}));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kBadFile) throw;
+      admission.failure = error;
     }
+    bytes.RequireUnchanged(true);
   }
 
-  void Examine(Admission& admission) const {
-    OpenFile& file = *admission.file;
-    const FileStat& stat = file.entry.stat;
-    const std::string version =
-        fmt::format("{} {} {}", stat.size, stat.modified.time_since_epoch().count(), stat.version);
-    if (file.scope.resumed && file.entry.notes[kNote]["of"].text() == version) return;
-    const std::string digest = Sha256Of(file.location, run_.stop);
-    admission.bytes->RequireUnchanged(true);
-    if (!checks_.sidecar.empty()) admission.failure = HoldToSidecar(file.location, checks_.sidecar, digest);
-    file.entry.notes.Set(
-        kNote, Value::Object({{"sha256", digest}, {"of", version}, {"wrong", admission.failure.has_value()}}));
+  std::string UnpackedDigest(FileBytes& bytes, const LedgerEntry& file) const {
+    const Allowance allowance{*run_.flow.unpacking, file.stat.size};
+    Content content(bytes, file.name, allowance);
+    return Sha256Of(content, file.name, run_.stop);
   }
 
   void Skip(LedgerEntry file, const LedgerEntry& first) {
     LogInfo("{} is skipped: it has the same content as {}, which was delivered before", file.name, first.name);
     file.status = FileStatus::kCompleted;
     file.finished = WallNow();
-    file.to_put_away = true;
+    file.to_put_away = !ArchiveOf(file);
     file.notes.Set("duplicate_of", AsUtf8(first.name));
     authority_.Apply({.files = {file}});
     Release(in_flight_.find(file.notes[kNote]["sha256"].text()));
-    custody_.Finished(std::move(file));
+    if (file.to_put_away) custody_.Finished(std::move(file));
   }
 
   bool Claim(const std::string& digest, const std::string& name) {
@@ -176,8 +233,6 @@ class Screening final : public Intake {
     }
   }
 
-  const std::unique_ptr<Intake> inputs_;
-  const FileChecks& checks_;
   std::optional<Admission> next_;
   InFlight in_flight_;
   uint64_t commits_ = 0;
@@ -185,9 +240,14 @@ class Screening final : public Intake {
 
 }  // namespace
 
-std::unique_ptr<Intake> AddScreening(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody,
-                                     Authority& authority) {
-  return std::make_unique<Screening>(std::move(inputs), run, source, custody, authority);
+std::unique_ptr<Intake> AddSidecarCheck(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody,
+                                        Authority& authority) {
+  return std::make_unique<SidecarCheck>(std::move(inputs), run, source, custody, authority);
+}
+
+std::unique_ptr<Intake> AddDuplicateFilter(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody,
+                                           Authority& authority) {
+  return std::make_unique<DuplicateFilter>(std::move(inputs), run, source, custody, authority);
 }
 
 void RememberContent(const LedgerEntry& file, Commit& commit) {

@@ -9,9 +9,13 @@
 
 namespace millrace {
 
-// Fails the files of `inputs` that are not what their sidecar says, and puts away those that were delivered before.
-std::unique_ptr<Intake> AddScreening(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody,
-                                     Authority& authority);
+// Fails the files of `inputs` whose stored bytes are not what their sidecar says.
+std::unique_ptr<Intake> AddSidecarCheck(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody,
+                                        Authority& authority);
+
+// Passes over the files and members of `inputs` whose content, once unpacked, was delivered before.
+std::unique_ptr<Intake> AddDuplicateFilter(std::unique_ptr<Intake> inputs, Run& run, Source& source, Custody& custody,
+                                           Authority& authority);
 
 // Adds to the commit in which a file completes that its content has been delivered.
 void RememberContent(const LedgerEntry& file, Commit& commit);

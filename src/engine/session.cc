@@ -21,11 +21,12 @@ namespace {
 std::unique_ptr<Intake> MakeIntake(Run& run, Source& source, Custody& custody, Authority& authority) {
   const Flow& flow = run.flow;
   auto intake = (flow.source.follow ? MakeFollowingIntake : MakeDropIntake)(run, source, custody, authority);
-  if (flow.checks && (!flow.checks->sidecar.empty() || flow.checks->skips_duplicates)) {
-    intake = AddScreening(std::move(intake), run, source, custody, authority);
-  }
-  if (flow.replays) intake = AddReplays(std::move(intake), run, source, custody, authority);
-  if (flow.unpacking) intake = AddUnpacking(std::move(intake), run, source, custody, authority);
+  // A sidecar speaks of the stored bytes, and a duplicate is known by the unpacked ones.
+  const auto wrap = [&](auto add) { intake = add(std::move(intake), run, source, custody, authority); };
+  if (flow.checks && !flow.checks->sidecar.empty()) wrap(AddSidecarCheck);
+  if (flow.replays) wrap(AddReplays);
+  if (flow.unpacking) wrap(AddUnpacking);
+  if (flow.checks && flow.checks->skips_duplicates) wrap(AddDuplicateFilter);
   return intake;
 }
 

@@ -4,7 +4,6 @@
 #include <fnmatch.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/checksum.h"
 #include "base/log.h"
@@ -44,12 +43,6 @@ bool IsLitter(std::string_view path) {
   const std::string name = AsciiLower(LastPart(path));
   return path.starts_with("__MACOSX/") || name.starts_with("._") || name.starts_with("~$") || name == ".ds_store" ||
          name == "thumbs.db" || name == "desktop.ini";
-}
-
-bool IsNamedAsArchive(std::string_view name) {
-  constexpr std::array kEndings{".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst"};
-  const std::string lower = AsciiLower(UnpackedName(name));
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
 }
 
 }  // namespace

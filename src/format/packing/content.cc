@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "format/packing/codec.h"
 #include "format/packing/cursors.h"
+#include "format/packing/entries.h"
 #include "format/packing/pgp.h"
 
 namespace millrace {
@@ -23,11 +24,13 @@ constexpr uint64_t kBetweenRestartPoints = 4 << 20;
 // A browser or a server may unpack a file and leave its name. But one that is neither packed nor text was damaged.
 void RequirePlainIfNamedPacked(std::string_view name, std::string_view head) {
   constexpr size_t kLongestSignature = 10;
-  if (UnpackedName(name) == name || name.ends_with(".asc")) return;
+  const bool has_layers = UnpackedName(name) != name && !name.ends_with(".asc");
   const bool is_wide = head.starts_with("\xFF\xFE") || head.starts_with("\xFE\xFF");
   const bool is_binary = !is_wide && head.substr(0, kLongestSignature).find('\0') != std::string_view::npos;
   const bool is_stump = head.size() < kLongestSignature && head.find('\n') == std::string_view::npos;
-  if (!is_stump && (!is_binary || head.starts_with("PK"))) return;
+  const bool is_damaged =
+      is_stump ? has_layers || IsNamedAsArchive(name) : has_layers && is_binary && !head.starts_with("PK");
+  if (!is_damaged) return;
   throw Error(
       Fault::kBadFile,
       fmt::format("it is cut short or damaged: it does not start as a {} file does", name.substr(name.rfind('.'))),

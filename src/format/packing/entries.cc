@@ -23,6 +23,12 @@ constexpr size_t kPiece = 128 << 10;
 
 bool IsZip(std::string_view head) { return head.starts_with("PK\3\4") || head.starts_with("PK\5\6"); }
 
+bool IsEmptyZip(std::string_view head) {
+  constexpr size_t kEndRecordSize = 22;
+  return head.starts_with("PK\5\6") && head.find_first_not_of('\0', 4) >= kEndRecordSize - 2 &&
+         head.size() >= kEndRecordSize;
+}
+
 bool IsTar(std::string_view head) {
   const std::string_view magic = head.substr(std::min<size_t>(head.size(), 257));
   return magic.starts_with("ustar\0"sv) || magic.starts_with("ustar  \0"sv);
@@ -63,6 +69,7 @@ class Cursor {
   bool is_broken() const { return is_broken_; }
 
   const std::optional<Header>& GoTo(uint64_t entry) {
+    if (IsEmptyZip(content_.head())) return header_;  // libarchive does not know it for a zip.
     const Utf8Locale locale;
     if (place_.first == 0) Open();
     for (; place_.first < entry; place_ = {place_.first + 1, 0}) {
@@ -206,6 +213,12 @@ class Cursor {
 
 bool IsArchive(std::string_view name, std::string_view head) {
   return IsZip(head) ? !IsDocument(name, head) : IsTar(head);
+}
+
+bool IsNamedAsArchive(std::string_view name) {
+  constexpr std::array kEndings{".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst"};
+  const std::string lower = AsciiLower(UnpackedName(name));
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return lower.ends_with(ending); });
 }
 
 class Entries::Impl {

@@ -13,6 +13,7 @@ namespace millrace {
 
 // Whether a file of this name that starts so is a zip or a tar. A spreadsheet is not, though it is kept in a zip.
 bool IsArchive(std::string_view name, std::string_view head);
+bool IsNamedAsArchive(std::string_view name);
 
 // The entries of one zip or tar, just as it lists them. They count from 1, and can be read in any order, but going
 // back means starting from the top. A fault of the archive is thrown as Fault::kBadFile.
