@@ -93,6 +93,12 @@ def test_it_asks_where_a_value_can_be_read_two_ways(work):
     assert '{"day":"2025-03-04","kg":1234}' in printed
 
 
+def test_a_point_before_three_digits_needs_proof_among_semicolons(work):
+    assert "--decimal-mark" in inspect_and_run(work, "a.csv", "n;kg\n1;1.234\n")[0]
+    work.write("a.csv", "m;kg\n" + "1;1.234\n" * 100 + "1.5;2\n")
+    assert '{"m":1,"kg":1.234}' in work.millrace("inspect", "a.csv").stdout
+
+
 def test_names_and_values_stay_text(work):
     names = ["null", "a: b", "#c", "line\nsink: x", "${env:HOME}", "- d", "é", "*e"]
     content = ",".join(f'"{name}"' for name in names) + "\n" + ",".join(["1"] * 7) + ',"x\nsteps: y"\n'
@@ -117,7 +123,8 @@ def test_only_the_top_of_a_large_file_is_read(work):
 
 
 @pytest.mark.parametrize("name, content, cause", [
-    ("a.csv", "a;b,c\n1;2,3\n", "set delimiter"), ("a.json", '[{"a": 1', "cut short"), ("a.pdf", "%PDF-1.7\n", "PDF")])
+    ("a.csv", "a;b,c\n1;2,3\n", "set delimiter"), ("a.json", '[{"a": 1', "cut short"), ("a.pdf", "%PDF-1.7\n", "PDF"),
+    ("a.rar", b"Rar!\x1a\7\1\0", "rar archive")])
 def test_a_file_that_cannot_be_read_gets_its_cause_and_no_flow(work, name, content, cause):
     work.write(name, content)
     done = work.millrace("inspect", name, status=1)

@@ -171,6 +171,36 @@ def test_convert(work, gpg, keys):
     assert (piped.returncode, piped.stdout) == (2, b"") and b"save it to a file first" in piped.stderr
 
 
+def test_inspect(work, gpg, keys):
+    whole = work.write("a.csv.gpg", gpg(*ENCRYPT, *SIGN, "-z", "0", data=table(range(50_000)))).read_bytes()
+    flags = ["--pgp-key", "ours.asc", "--pgp-passphrase-file", "passphrase", "--pgp-signers", "partner.gpg"]
+    assert "--pgp-key" in work.millrace("inspect", "a.csv.gpg", status=1).stderr
+    flow = work.millrace("inspect", "a.csv.gpg", *flags).stdout
+    assert PASSPHRASE not in flow
+    work.write("elsewhere/flow.yaml", flow.replace("source:", "source:\n  stable_for: 0s"))
+    work.run_once("elsewhere/flow.yaml")
+    assert [record["id"] for record in work.records("elsewhere/out/a.jsonl")] == list(range(50_000))
+    work.write("a.csv.gpg", whole[:-10])
+    assert "integrity check" in work.millrace("inspect", "a.csv.gpg", *flags, status=1).stderr
+
+
+def test_rejects_are_replayed_under_the_sealed_header(work, gpg, keys):
+    work.write("in/a.csv.gpg", gpg(*ENCRYPT, data=b"id;note\nx;y\n"))
+    work.flow(pgp=keys, read={"types": {"id": "integer"}})
+    work.run_once(status=3)
+    work.flow(pgp=keys)
+    work.millrace("replay", "flow.yaml", "a.csv.gpg.rejects.jsonl")
+    assert work.records() == [{"id": "x", "note": "y"}]
+
+
+def test_the_same_content_encrypted_again_is_a_duplicate(work, gpg, keys):
+    for name in "ab":
+        work.write(f"in/{name}.csv.gpg", gpg(*ENCRYPT, data=table([1])))
+    work.flow({"skip_duplicates": True}, pgp=keys)
+    work.run_once()
+    assert ids(work.records()) == [1]
+
+
 def test_a_key_may_come_from_the_environment(work, gpg, keys):
     work.write("in/a.csv.gpg", gpg(*ENCRYPT, data=table([1])))
     work.flow(pgp={"key": "${env:KEY}", "passphrase": "${env:WORD}"}, sink="-")

@@ -37,7 +37,9 @@ struct ConvertArguments {
 
 struct InspectArguments {
   std::string file;
-  std::map<std::string, std::string> read;  // These two as for `convert`.
+  std::map<std::string, std::string> read;  // These four as for `convert`.
+  std::map<std::string, std::string> unpack;
+  std::map<std::string, std::string> pgp;
   std::vector<std::string> connection;
 };
 

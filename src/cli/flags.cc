@@ -29,7 +29,9 @@ ConfigNode ListOf(std::string_view text) {
   return list;
 }
 
-ConfigNode NodeOf(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems) {
+}  // namespace
+
+ConfigNode SectionNode(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems) {
   ConfigNode section = ConfigNode::Map();
   for (const auto& [key, value] : flags) {
     const OptionType type = spec.Find(key)->type;
@@ -42,14 +44,12 @@ ConfigNode NodeOf(const Spec& spec, const std::map<std::string, std::string>& fl
   return section;
 }
 
-}  // namespace
-
 ConfigNode ReadSection(const std::map<std::string, std::string>& flags, Problems& problems) {
-  return NodeOf(ReadSpec(), flags, problems);
+  return SectionNode(ReadSpec(), flags, problems);
 }
 
 Settings SectionOf(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems) {
-  return {spec, NodeOf(spec, flags, problems), problems};
+  return {spec, SectionNode(spec, flags, problems), problems};
 }
 
 ConfigNode ConnectionSection(const std::vector<std::string>& pairs, Problems& problems) {

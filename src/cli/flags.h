@@ -14,6 +14,7 @@ namespace millrace {
 ConfigNode ReadSection(const std::map<std::string, std::string>& flags, Problems& problems);
 
 // Any other section, likewise.
+ConfigNode SectionNode(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems);
 Settings SectionOf(const Spec& spec, const std::map<std::string, std::string>& flags, Problems& problems);
 
 // `connection:`, from "key=value".

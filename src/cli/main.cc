@@ -165,6 +165,8 @@ class CommandLine {
                             [this] { return InspectCommand(inspect_, TheStop()); });
     inspect.add_option("FILE", inspect_.file, "A path or a URI.")->required();
     AddReadOptions(inspect, inspect_.read);
+    AddSection(inspect, UnpackSpec(), "--", inspect_.unpack);
+    AddSection(inspect, PgpSpec(), "--pgp-", inspect_.pgp);
     AddConnection(inspect, inspect_.connection);
   }
 

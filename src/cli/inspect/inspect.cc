@@ -12,7 +12,9 @@
 #include "cli/flags.h"
 #include "cli/flow_file.h"
 #include "cli/inspect/proposal.h"
+#include "dialects/native/unpacking.h"
 #include "format/csv_layout.h"
+#include "format/packing/content.h"
 #include "format/xlsx/layout.h"
 #include "state/ledger.h"
 #include "storage/local.h"
@@ -51,6 +53,11 @@ std::string Scalar(const std::string& text) {
   };
   const bool is_word = !text.empty() && std::ranges::all_of(text, is_plain) && text[0] != '-' && text[0] != '.';
   return is_word && !EqualsIgnoringCase(text, "null") ? text : Value(text).ToJson();
+}
+
+std::string SecretNamed(std::string name) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::toupper(c); });
+  return fmt::format("${{env:{}}}", name);
 }
 
 void PrintEntry(const ConfigNode& entry, const std::string& indent, std::string_view remark = "") {
@@ -97,16 +104,18 @@ class Inspection {
  public:
   Inspection(const InspectArguments& arguments, const Stop& stop)
       : arguments_(arguments),
+        stop_(stop),
         locator_(Absolute("."), MakeLocalStorage(), stop),
         connection_(ConnectionSection(arguments.connection, problems_)) {}
 
   ExitStatus Run() {
     const ConfigNode given = ReadSection(arguments_.read, problems_);
     const FileStat stat = Locate(given);
+    const Specimen specimen = Open(given);
     SetLogLevel(LogLevel::kError);  // What is only tried is no news.
-    proposal_ = Propose(file_, given);
+    proposal_ = Propose(specimen, given);
     SetLogLevel(LogLevel::kWarning);
-    sample_ = TakeSample(file_, proposal_.read);
+    sample_ = TakeSample(specimen, proposal_.read);
     if (sample_.failure) throw Error(*sample_.failure);
 
     Describe(stat);
@@ -129,16 +138,24 @@ class Inspection {
     return *stat;
   }
 
+  Specimen Open(const ConfigNode& read) {
+    Flow flow{.read = ReadOptionsFrom(Settings(ReadSpec(), read, problems_))};
+    PlanUnpacking(SectionOf(UnpackSpec(), arguments_.unpack, problems_),
+                  SectionOf(PgpSpec(), arguments_.pgp, problems_), locator_, stop_, flow);
+    problems_.ThrowIfAny();
+    if (!flow.unpacking) return {file_};
+    Specimen specimen{file_, *flow.unpacking};
+    Verify(specimen);
+    return specimen;
+  }
+
   void Describe(const FileStat& stat) const {
     const Block::File& file = *sample_.file;
     const std::string charset = file.charset.empty() ? "UTF-8" : file.charset;
     const bool is_text = file.format != InputFormat::kBytes && file.format != InputFormat::kXlsx;
     Comment(fmt::format("{}: {}, {}{}", NameOf(file_.path), FormatSize(stat.size), FormatName(file.format),
                         is_text ? " in " + charset : ""));
-    if (!sample_.member.empty()) {
-      Comment("It is an archive, and this is about " + sample_.member +
-              ". The flow reads all members alike, unless unpack.members chooses.");
-    }
+    if (!sample_.member.empty()) Comment("It is an archive, and this is about " + sample_.member + ".");
     if (const auto* sheet = dynamic_cast<const SheetLayout*>(sample_.layout.get())) {
       Comment(fmt::format("The sheet {}, with {}.", Quoted(sheet->sheet),
                           sheet->table.has_header ? "a header" : "no header"));
@@ -198,13 +215,37 @@ class Inspection {
     ConfigNode connection = connection_;
     if (MaskSecrets(arguments_.file) != arguments_.file && !file_.storage->is_local()) connection.Add("password", "");
     for (ConfigNode& entry : connection.children) {
-      if (ConnectionSpec().Find(entry.key)->type != OptionType::kSecret) continue;
-      std::string variable = entry.key;
-      std::ranges::transform(variable, variable.begin(), [](unsigned char c) { return std::toupper(c); });
-      entry.text = fmt::format("${{env:{}}}", variable);
+      if (ConnectionSpec().Find(entry.key)->type == OptionType::kSecret) entry.text = SecretNamed(entry.key);
     }
     connection.key = "connection";
     return connection;
+  }
+
+  // The read section fits only members of the kind that was sampled.
+  void PrintUnpack() {
+    ConfigNode unpack = SectionNode(UnpackSpec(), arguments_.unpack, problems_);
+    const std::string_view extension = ExtensionOf(UnpackedName(sample_.member));
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.'; };
+    const bool chooses =
+        !arguments_.unpack.contains("members") && extension.size() > 1 && std::ranges::all_of(extension, is_plain);
+    if (chooses || !unpack.children.empty()) fmt::print("unpack:\n");
+    if (chooses) fmt::print("  members: \"*{}\"  # any others are passed over\n", extension);
+    for (const ConfigNode& entry : unpack.children) PrintEntry(entry, "  ");
+  }
+
+  // The flow may be saved in any folder. A key that was given as text is left to the environment.
+  void PrintPgp() {
+    ConfigNode pgp = SectionNode(PgpSpec(), arguments_.pgp, problems_);
+    const auto anchor = [](const std::string& option, std::string& path) {
+      const bool is_key = path.find("-----BEGIN PGP") != std::string::npos;
+      path = is_key ? SecretNamed("pgp_" + option) : Absolute(path);
+    };
+    for (ConfigNode& entry : pgp.children) {
+      if (entry.type == ConfigNode::Type::kScalar) anchor(entry.key, entry.text);
+      for (ConfigNode& item : entry.children) anchor(entry.key, item.text);
+    }
+    pgp.key = "pgp";
+    if (!pgp.children.empty()) PrintEntry(pgp, "");
   }
 
   void PrintFlow() {
@@ -221,10 +262,13 @@ class Inspection {
       const ConfigNode* entry = proposal_.read.Find(option.name);
       if (entry != nullptr) PrintEntry(*entry, "  ", proposal_.remarks[entry->key]);
     }
+    PrintUnpack();
+    PrintPgp();
     fmt::print("sink:\n  file: out/{}.jsonl\n", name);
   }
 
   const InspectArguments& arguments_;
+  const Stop& stop_;
   Locator locator_;
   Problems problems_;
   ConfigNode connection_;

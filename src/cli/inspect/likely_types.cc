@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "data/moment.h"
 #include "format/charset.h"
-#include "format/column_type.h"
 
 namespace millrace {
 namespace {
@@ -60,6 +59,7 @@ Choices DecimalMarks(const Spelling& base) {
   for (auto& [name, spelling] : choices) {
     spelling.decimal_mark = name == "comma" ? ',' : '.';
     spelling.is_mark_stated = true;
+    spelling.doubts_point = false;
   }
   return choices;
 }
@@ -94,7 +94,7 @@ std::string Proven(const std::vector<Texts>& columns, const Choices& choices) {
 
 class TypeFinder {
  public:
-  TypeFinder(const std::vector<SampleColumn>& columns, const ReadOptions& given) : spelling_(SpellingOf(given)) {
+  TypeFinder(const std::vector<SampleColumn>& columns, const Spelling& given) : spelling_(given) {
     for (const SampleColumn& column : columns) {
       Texts& texts = columns_.emplace_back();
       std::set<std::string_view>& nulls = nulls_.emplace_back();
@@ -171,7 +171,7 @@ class TypeFinder {
 
 }  // namespace
 
-LikelyTypes FindLikelyTypes(const std::vector<SampleColumn>& columns, const ReadOptions& given) {
+LikelyTypes FindLikelyTypes(const std::vector<SampleColumn>& columns, const Spelling& given) {
   return TypeFinder(columns, given).Find();
 }
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/inspect/sample.h"
-#include "format/read_options.h"
+#include "format/column_type.h"
 
 namespace millrace {
 
@@ -21,7 +21,7 @@ struct LikelyTypes {
   std::vector<std::string> nulls;
 };
 
-// What `given` states of spellings stands.
-LikelyTypes FindLikelyTypes(const std::vector<SampleColumn>& columns, const ReadOptions& given);
+// What `given` states stands.
+LikelyTypes FindLikelyTypes(const std::vector<SampleColumn>& columns, const Spelling& given);
 
 }  // namespace millrace

@@ -89,7 +89,7 @@ bool IsAllText(const SampleColumn& column) {
 
 class Proposer {
  public:
-  Proposer(const Location& file, ConfigNode given) : file_(file), proposal_{std::move(given)} {}
+  Proposer(const Specimen& file, ConfigNode given) : file_(file), proposal_{std::move(given)} {}
 
   Proposal Propose() {
     FindCharset();
@@ -116,12 +116,19 @@ class Proposer {
     return options;
   }
 
+  Spelling Spelled() const {
+    Spelling spelling = SpellingOf(Options());
+    const auto* table = dynamic_cast<const CsvLayout*>(sample_.layout.get());
+    spelling.doubts_point = table != nullptr && table->spelling.doubts_point;
+    return spelling;
+  }
+
   void Guess(const std::string& key, std::string value, std::string remark) {
     read() = With(read(), key, std::move(value));
     if (!remark.empty()) proposal_.remarks[key] = std::move(remark);
   }
 
-  // Also takes the head of the file.
+  // Also takes the name and the head of the file, or of the member that stands for an archive.
   void FindCharset() {
     const ConfigNode lines = ConfigNode::Map().Add("format", "text").Add("max_record", "1MiB");
     Sample sample = Try(Has("charset") ? With(lines, "charset", Options().charset) : lines);
@@ -135,10 +142,11 @@ class Proposer {
       Guess("charset", wide, "");
       sample = Try(With(lines, "charset", wide));
     }
+    name_ = sample.member.empty() ? file_.location.path : sample.member;
+    if (sample.failure) return;  // It is of a kind that is not read, and the next try will say which.
     head_ = Trim(WithoutByteOrderMark(sample.head));
     fields_ = FindLikelyFields(WithoutByteOrderMark(sample.head));
-    if (Has("charset") || sample.failure || !sample.file->charset.empty() || Options().format == InputFormat::kBytes)
-      return;
+    if (Has("charset") || !sample.file->charset.empty() || Options().format == InputFormat::kBytes) return;
     // A line that is damaged does not make the rest another charset.
     const auto is_beyond_ascii = [](const Value& line) { return ResemblesUtf8(line.text()); };
     const auto is_invalid = [](const Sample::Reject& line) { return line.reason.find("UTF-8") != std::string::npos; };
@@ -154,7 +162,7 @@ class Proposer {
     if (options.format) return {*options.format};
     if (start_.starts_with("PK\3\4")) return {kXlsx};  // Any other zip has been opened.
     if (head_.find('\0') != std::string::npos) return {kBytes};
-    const std::optional<InputFormat> named = InputFormatOf(options, file_.path);
+    const std::optional<InputFormat> named = InputFormatOf(options, name_);
     std::vector<InputFormat> formats;
     if (named && named != kText) formats.push_back(*named);
     if (head_.starts_with('{') || head_.starts_with('[')) {
@@ -172,7 +180,7 @@ class Proposer {
   void FindFormat() {
     const Proposal before = proposal_;
     const std::vector<InputFormat> formats = Candidates();
-    const bool is_named_table = InputFormatOf(Options(), file_.path) == InputFormat::kCsv;
+    const bool is_named_table = InputFormatOf(Options(), name_) == InputFormat::kCsv;
     for (const InputFormat candidate : formats) {
       proposal_ = before;
       if (formats.size() > 1 && !Suits(candidate)) continue;
@@ -243,10 +251,10 @@ class Proposer {
   void DoubtHeader() {
     if (Has("header") || Has("types") || Has("expected_columns") || sample_.records.empty()) return;
     const std::vector<SampleColumn> columns = ColumnsOf(sample_);
-    const LikelyTypes below = FindLikelyTypes(columns, Options());
+    const LikelyTypes below = FindLikelyTypes(columns, Spelled());
     Sample headless = Try(With(read(), "header", "false"));
     if (headless.failure || headless.records.size() != sample_.records.size() + 1) return;
-    const LikelyTypes all = FindLikelyTypes(ColumnsOf(headless), Options());
+    const LikelyTypes all = FindLikelyTypes(ColumnsOf(headless), Spelled());
     bool any = false;
     for (size_t i = 0; i < std::min(below.columns.size(), all.columns.size()); ++i) {
       if (below.columns[i].type == ColumnType::kString) continue;
@@ -267,7 +275,7 @@ class Proposer {
     for (SampleColumn& column : columns) {
       if (!IsAllText(column) || column.values.size() < LeastValues()) column.values.clear();
     }
-    const LikelyTypes likely = FindLikelyTypes(columns, given);
+    const LikelyTypes likely = FindLikelyTypes(columns, Spelled());
     ConfigNode types = Has("types") ? *read().Find("types") : ConfigNode::Map();
     for (size_t i = 0; i < columns.size(); ++i) {
       const std::string& name = columns[i].name;
@@ -311,8 +319,9 @@ class Proposer {
     if (is_sparse || !is_table) read().Add("missing_columns", is_sparse ? "allow" : "warn");
   }
 
-  const Location& file_;
+  const Specimen& file_;
   Proposal proposal_;
+  std::string name_;
   std::string start_;
   std::string head_;
   ConfigNode fields_;  // If it were fixed-width text.
@@ -321,7 +330,7 @@ class Proposer {
 
 }  // namespace
 
-Proposal Propose(const Location& file, ConfigNode given) { return Proposer(file, std::move(given)).Propose(); }
+Proposal Propose(const Specimen& file, ConfigNode given) { return Proposer(file, std::move(given)).Propose(); }
 
 bool HoldsSubstitution(std::string_view text) {
   return text.find("${env:") != std::string_view::npos || text.find("${file:") != std::string_view::npos;

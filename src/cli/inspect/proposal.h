@@ -6,7 +6,6 @@
 
 #include "cli/inspect/sample.h"
 #include "config/node.h"
-#include "storage/storage.h"
 
 namespace millrace {
 
@@ -19,7 +18,7 @@ struct Proposal {
 
 // Adds to `given`, the options that the user has stated, by trying others on the top of the file. If nothing reads the
 // file, the proposal is the one whose failure explains it best.
-Proposal Propose(const Location& file, ConfigNode given);
+Proposal Propose(const Specimen& file, ConfigNode given);
 
 // Whether a flow's loader would replace part of this text, which it has no way to escape.
 bool HoldsSubstitution(std::string_view text);

@@ -103,26 +103,43 @@ void AddField(const std::string& path, const Value& value, ColumnList& fields) {
   for (const Value::Member& member : value.members()) AddField(path + "." + member.name, member.value, fields);
 }
 
-}  // namespace
-
-Sample TakeSample(const Location& file, const ConfigNode& read) {
-  Problems problems;
-  const ReadOptions options = ReadOptionsFrom(Settings(ReadSpec(), read, problems));
-  problems.ThrowIfAny();
-
+template <typename Use>
+auto WithContent(const Specimen& specimen, Use use) {
+  const Location& file = specimen.location;
   FileSource source(file);
   const std::string name(NameOf(file.path));
-  if (options.format == InputFormat::kBytes) return SampleOf(source, name, options);
-  const Unpacking unpacking;
-  const Allowance allowance{unpacking, file.storage->Stat(file.path).value_or(FileStat()).size};
+  const Allowance allowance{specimen.unpacking, file.storage->Stat(file.path).value_or(FileStat()).size};
   try {
     Content content(source, name, allowance);
-    if (!IsArchive(name, content.head())) return SampleOf(content, name, options);
-    return SampleOfArchive(content, name, allowance, options);
+    return use(content, name, allowance);
   } catch (const Error& error) {
     if (error.fault() != Fault::kBadFile) throw;
     throw Error(Fault::kBadFile, "cannot read " + name + ": " + error.what(), error.hint());
   }
+}
+
+}  // namespace
+
+Sample TakeSample(const Specimen& file, const ConfigNode& read) {
+  Problems problems;
+  const ReadOptions options = ReadOptionsFrom(Settings(ReadSpec(), read, problems));
+  problems.ThrowIfAny();
+
+  if (options.format == InputFormat::kBytes) {
+    FileSource source(file.location);
+    return SampleOf(source, std::string(NameOf(file.location.path)), options);
+  }
+  return WithContent(file, [&](Content& content, const std::string& name, const Allowance& allowance) {
+    return IsArchive(name, content.head()) ? SampleOfArchive(content, name, allowance, options)
+                                           : SampleOf(content, name, options);
+  });
+}
+
+void Verify(const Specimen& file) {
+  WithContent(file, [](Content& content, const std::string& name, const Allowance& allowance) {
+    content.Verify();
+    if (!IsArchive(name, content.head())) content.wrapping().RequireSigned(allowance.options);
+  });
 }
 
 std::vector<SampleColumn> ColumnsOf(const Sample& sample) {

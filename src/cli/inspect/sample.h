@@ -10,9 +10,16 @@
 #include "config/node.h"
 #include "data/value.h"
 #include "format/block.h"
+#include "format/packing/unpacking.h"
 #include "storage/storage.h"
 
 namespace millrace {
+
+// A file, and what it takes to open it.
+struct Specimen {
+  Location location;
+  Unpacking unpacking;
+};
 
 // The top of a file, as a flow with some `read:` section would read it.
 struct Sample {
@@ -35,7 +42,10 @@ struct Sample {
 };
 
 // Throws Fault::kUsage if `read` has mistakes. Errors of the storage pass through.
-Sample TakeSample(const Location& file, const ConfigNode& read);
+Sample TakeSample(const Specimen& file, const ConfigNode& read);
+
+// Checks a PGP file's integrity and signatures, which a sample does not reach. Throws Fault::kBadFile.
+void Verify(const Specimen& file);
 
 // The values of one column, in the records that have it.
 struct SampleColumn {

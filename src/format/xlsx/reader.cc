@@ -14,7 +14,6 @@
 #include "format/xlsx/layout.h"
 #include "format/xlsx/table.h"
 #include "format/xlsx/workbook.h"
-#include "state/ledger.h"
 
 namespace millrace {
 namespace {
@@ -51,7 +50,8 @@ void WriteRow(const SheetReader& row, size_t width, Buffer& json) {
 
 // A row from WriteRow as the table would have it in CSV, which is how trailers are read.
 std::string AsCsv(std::string_view json, const SheetLayout& layout) {
-  const Value row = Value::Parse(AsUtf8(json));
+  if (!IsUtf8(json)) return std::string(json);
+  const Value row = Value::Parse(json);
   std::string line;
   for (size_t column = layout.left; column < row.items().size(); ++column) {
     const Value& cell = row.items()[column];
@@ -138,7 +138,7 @@ class XlsxReader::Impl {
       throw Error(Fault::kBadFile, fmt::format("in the sheet {}, {}", Quoted(sheet.name), error.what()), error.hint());
     }
     context_ = Value::Object({{"splitter", table_.saved}}).ToJson();
-    if (position_.records > 0 && Value::Parse(position_.context)["splitter"]["sheet"].text() != AsUtf8(sheet.name)) {
+    if (position_.records > 0 && Value::Parse(position_.context)["splitter"]["sheet"].text() != sheet.name) {
       throw Error(Fault::kUsage,
                   fmt::format("{} is partly read, from another sheet than {}", file_->name, Quoted(sheet.name)),
                   "put sheet back until the file is done, or use `millrace forget` to read it again from the top");

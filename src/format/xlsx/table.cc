@@ -9,7 +9,6 @@
 #include "data/json.h"
 #include "format/charset.h"
 #include "format/csv_sniffer.h"
-#include "state/ledger.h"
 
 namespace millrace {
 namespace {
@@ -174,12 +173,13 @@ SheetTable FindTable(const Workbook& book, const Sheet& sheet, const ReadOptions
     names = NamesIn(header, left);
   }
   const size_t width = options.header ? names.size() : RightOf(table);
-  return {table.front().number + (options.header ? 1 : 0), Value::Object({{"sheet", AsUtf8(sheet.name)},
-                                                                          {"left", left},
-                                                                          {"width", width},
-                                                                          {"header", Value::Array(std::move(names))},
-                                                                          {"delimiter", ","},  // Of its trailer.
-                                                                          {"decimal_comma", findings.decimal_comma}})};
+  Value saved = Value::Object({{"sheet", sheet.name},
+                               {"left", left},
+                               {"width", width},
+                               {"header", Value::Array(std::move(names))},
+                               {"delimiter", ","},  // Of its trailer.
+                               {"decimal_comma", findings.decimal_comma}});
+  return {table.front().number + (options.header ? 1 : 0), std::move(saved)};
 }
 
 bool IsBlankRow(std::span<const SheetCell> cells) {

@@ -149,6 +149,7 @@ void Workbook::Load() {
     if (target->second.type != "worksheet") continue;
     const std::string state = part.Attribute("state");
     sheets_.push_back({part.Attribute("name"), target->second.part, state == "hidden" || state == "veryHidden"});
+    if (!IsUtf8(sheets_.back().name)) part.Refuse("the name of a sheet is not valid UTF-8");
     CheckListed(sheets_.size(), part);
   }
   if (sheets_.empty()) throw Error(Fault::kBadFile, "it has no sheet of cells", "check that it is a workbook");
