@@ -5,6 +5,8 @@ import json
 import os
 import random
 
+import pytest
+
 from conduit import RUN, chunks, decode, destination, pipeline, processor, reasons, run, sftp, source
 from harness import wait_until
 from servers.fixtures import on_servers
@@ -127,10 +129,30 @@ def test_kills_lose_and_repeat_nothing(work, site):
         assert "big.bin" not in site.names("out")
     run(work)
     assert site.names("out") == ["big.bin", "small.txt"] and work.names(".millrace/test.spool") == []
-    same(site.get("out/big.bin"), content)
+    assert same(site.get("out/big.bin"), content)
     assert site.link.passed["up"] < 1.5 * len(content)
     assert (work / "out.txt").read_text().splitlines() == [
         *(f"big.bin {n}" for n in range(1, 98)), "small.txt <no value>"]
+
+
+@on_openssh
+@pytest.mark.parametrize("added, chunk_size", [(b"more", MB // 4), (b"", MB)], ids=["file", "chunk size"])
+def test_a_change_part_way_starts_the_file_over(work, site, added, chunk_size):
+    def configure(size):
+        pipeline(work, source("sftp", sftp(site, "in", fileChunkSizeBytes=size)),
+                 destination("sftp", sftp(site, "out", **{"sdk.batch.delay": "1ms"})))
+
+    content = random.Random(3).randbytes(16 * MB)
+    put(site, "in/big.bin", content)
+    configure(MB // 4)
+    site.link.stall_after(12 * MB, "down")
+    with work.running(*RUN):
+        wait_until(lambda: site.link.faults and any(file["read"] for file in work.status("pipeline.yaml")), "the stall")
+    site.link.cut_all()
+    put(site, "in/big.bin", content + added)
+    configure(chunk_size)
+    assert "sent again from the top" in run(work)
+    assert same(files(site), {"big.bin": content + added})
 
 
 @on_openssh

@@ -165,6 +165,14 @@ def test_bytes_that_are_not_text_are_kept_as_rejects_unless_the_charset_is_named
     assert [reject["raw_base64"] for reject in work.rejects("farm.barn/a")] == ["Y2Fm6Q=="]
 
 
+def test_a_growing_file_has_one_reject_file(work):
+    agent(work)
+    for content in b"\xff\n", b"\xff\n\xfe\n":
+        work.write("in/a", content)
+        run(work, status=3)
+    assert [reject["line"] for reject in work.rejects("farm.barn/a")] == [1, 2]
+
+
 def test_sub_folders_and_young_files_can_be_left(work):
     agent(work, {"recursive.directory.search": "false", "timeout.start.process": 600})
     age(work.write("in/old", "old\n"), 601)

@@ -121,6 +121,32 @@ def test_files_that_start_alike_stay_apart(logs):
     assert logs.run() == ["started", "b"]
 
 
+def test_a_numbered_file_is_not_the_rotation_of_the_one_before(logs):
+    for name in "beat-1.log", "beat-2.log":
+        logs.append(name, "alive\n")
+        os.utime(logs.work / "in" / name, (int(name[5]),) * 2)
+        assert logs.run() == ["alive"]
+        (logs.work / "in" / name).unlink()
+
+
+@pytest.mark.parametrize("name", ["worker-1.log", "log.20250304"])
+def test_a_numbered_file_can_itself_be_rotated(logs, name):
+    logs.follow({"match": name})
+    logs.append(name, "one\n")
+    logs.run()
+    logs.append(name, "two\n")
+    logs.copy(name, name + ".1")
+    logs.truncate(name)
+    assert logs.run() == ["two"]
+    logs.append(name, "three\n")
+    logs.rename(name + ".1", name + ".2")
+    logs.rename(name, name + ".1")
+    logs.append(name, "four\n")
+    assert logs.run() == ["three", "four"]
+    logs.work.write(f"in/{name}", "five\n")
+    assert logs.run() == ["five"] and "may be a gap" in logs.log
+
+
 def test_a_file_that_is_replaced_by_a_longer_copy_goes_on(logs):
     logs.append("a.log", "x" * 10_000 + "\n")
     logs.run()
@@ -289,6 +315,11 @@ class History:
         self.optional.update(self.path(name).read_text().splitlines())
         self.logs.truncate(name)
 
+    def replace(self, name):
+        self.finish_line(name)
+        self.delete(name)
+        self.logs.append(name, "")
+
     def delete(self, name):
         if self.path(name).exists():
             self.optional.update(self.path(name).read_text().splitlines())
@@ -298,7 +329,7 @@ class History:
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MILLRACE_FOLLOW_HISTORIES", 12))))
 def test_generated_histories(logs, seed):
     logs.follow({"match": "*.log"} if seed % 2 else {}, checkpoint="0s")
-    history, names = History(logs, seed), ["a.log", "b.log"]
+    history, names = History(logs, seed), ["a.log", "worker-2.log"]
     for name in names:
         logs.append(name, "")
     logs.run()
@@ -306,8 +337,8 @@ def test_generated_histories(logs, seed):
         process = None
         for _ in range(120):
             name = history.random.choice(names)
-            step = history.random.choices(["write", "rotate", "copy_and_truncate", "truncate", "restart", "wait"],
-                                          [10, 2, 2, 1, 2, 5])[0]
+            step = history.random.choices(["write", "rotate", "copy_and_truncate", "truncate", "replace", "restart",
+                                           "wait"], [10, 2, 2, 1, 1, 2, 5])[0]
             if step == "restart" and process is None:
                 process = running.enter_context(logs.work.running("run", "flow.yaml"))
             elif step == "restart":
@@ -322,5 +353,5 @@ def test_generated_histories(logs, seed):
         history.finish_line(name)
     logs.work.run_once()
     delivered = Counter(json.loads(line) for line in (logs.work / "out.jsonl").read_text().splitlines())
-    assert [line[:12] for line, count in delivered.items() if count > 1 or line not in history.written] == []
-    assert [line[:12] for line in history.written if line not in delivered and line not in history.optional] == []
+    assert [line[:20] for line, count in delivered.items() if count > 1 or line not in history.written] == []
+    assert [line[:20] for line in history.written if line not in delivered and line not in history.optional] == []

@@ -19,6 +19,7 @@ struct BuildContext {
   std::string name;             // Of this node: unique in the flow, and the same in every run.
   bool whole_files = false;     // `commit: file`.
   bool follows = false;         // Files grow, and each stretch of one is a scope of its own.
+  bool gets_chunks = false;     // Its records are the input's bytes, which no step has touched.
   std::vector<TypeRule> types;  // Those of `read`.
 
   // A step with branches adds each one's `steps` and `sink` here, as an entry keyed by the branch's name. The first is

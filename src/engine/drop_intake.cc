@@ -25,6 +25,14 @@ size_t AllowanceOfAPoll(const Run& run) {
   return run.options.once || run.flow.source.files_per_poll == 0 ? SIZE_MAX : run.flow.source.files_per_poll;
 }
 
+// Each chunk of a whole file may have told of its size, its time and the number of its chunks.
+bool ChunksWouldDiffer(const LedgerEntry& file, const FileStat& now, const Flow& flow) {
+  const Position& at = file.position;
+  return flow.whole_files && flow.read.format == InputFormat::kBytes &&
+         (now.size != file.stat.size || now.modified != file.stat.modified ||
+          at.offset != std::min(at.records * flow.read.chunk_size, now.size));
+}
+
 class DropIntake final : public Intake {
  public:
   DropIntake(Run& run, Source& source, Custody& custody, Authority& authority)
@@ -207,7 +215,8 @@ std::optional<Admission> DropIntake::ResumeUnfinished() {
   }
 
   std::shared_ptr<OpenFile> file = Open(*unfinished_, location, true);
-  if (!forgotten && now && IsIntact(*file, *now, run_.flow)) {
+  const bool starts_over = now && ChunksWouldDiffer(*unfinished_, *now, run_.flow);
+  if (!forgotten && now && !starts_over && IsIntact(*file, *now, run_.flow)) {
     if (std::optional<std::string> refusal = custody_.Claim(name)) {
       if (refused_.insert_or_assign(name, *refusal).second) LogWarning("{} cannot be resumed yet: {}", name, *refusal);
       queue_.clear();
@@ -224,10 +233,12 @@ std::optional<Admission> DropIntake::ResumeUnfinished() {
   file->entry.whereabouts = Whereabouts::kGone;
   file->superseded = forgotten || now;
   file->entry.vanished = !file->superseded;
-  const std::string_view what = forgotten ? "was forgotten"
-                                : now     ? "no longer starts with the bytes that were read, so its checkpoint cannot "
-                                            "be trusted and it is read as a new file; the old one ended"
-                                          : "vanished";
+  const std::string_view what =
+      forgotten     ? "was forgotten"
+      : starts_over ? "has changed, or the size of a chunk has, so it is sent again from the top; the first try ended"
+      : now         ? "no longer starts with the bytes that were read, so its checkpoint cannot "
+                      "be trusted and it is read as a new file; the old one ended"
+                    : "vanished";
   const Position& at = file->entry.position;
   Error failure(Fault::kBadFile, fmt::format("it {} at byte {}, after {} records", what, at.offset, at.records));
   return Admission{.file = std::move(file), .failure = std::move(failure)};

@@ -51,6 +51,9 @@ class Reconciler {
     for (const Sighting& file : listing) {
       if (!file.name.ends_with('/') && !IsCompressedName(file.name)) free_.emplace(file.name, &file);
     }
+    for (const auto& [id, file] : known) {
+      if (IsWanted(file)) followed_names_.insert(file.first_name);
+    }
   }
 
   Reconciliation Run(bool skip_new) && {
@@ -78,6 +81,12 @@ class Reconciler {
 
  private:
   using Search = const Sighting* (Reconciler::*)(const LedgerEntry& file);
+
+  // A number alone does not make it one: "worker-1.log" is a file in its own right unless there is a "worker.log".
+  bool IsRotation(const std::string& name) const {
+    const std::string origin = Unrotated(name);
+    return origin != name && (followed_names_.contains(origin) || free_.contains(origin));
+  }
 
   // Returns the files that have to be looked for.
   std::vector<const LedgerEntry*> PlaceUnchanged() {
@@ -137,15 +146,17 @@ class Reconciler {
   const Sighting* ByName(const LedgerEntry& file) {
     const auto place = free_.find(file.name);
     // With nothing to confirm, it must not take what may be the rotation of another.
-    if (file.position.offset == 0 && Unrotated(file.name) != file.name) return nullptr;
+    if (file.position.offset == 0 && IsRotation(file.name)) return nullptr;
     if (place == free_.end() || !Holds(*place->second, file)) return nullptr;
     return !IsAnotherFile(place->second->stat, file.stat) || HoldsAll(*place->second, file) ? place->second : nullptr;
   }
 
   const Sighting* ByContent(const LedgerEntry& file) {
     if (file.position.offset == 0) return nullptr;
+    const std::string origin = IsRotation(file.name) ? Unrotated(file.name) : file.name;
     const auto is_successor = [&](const Sighting& place) {
-      const bool is_rotated = Unrotated(place.name) == Unrotated(file.name) && place.name != file.name;
+      const std::string theirs = Unrotated(place.name);
+      const bool is_rotated = (theirs == origin || theirs == file.name) && place.name != file.name;
       const bool is_telling = file.position.offset >= kTellingSize;
       const bool is_moved = place.stat.modified == file.stat.modified && place.stat.size == file.stat.size;
       // A file that vanished earlier would have been known again by its inode, if it had one.
@@ -185,7 +196,7 @@ class Reconciler {
     file.vanished = IsWanted(file) && file.position.offset > 0;
     const uint64_t unread = file.stat.size - std::min(file.stat.size, file.position.offset);
     // For an old rotation it is the normal end that the next takes its name.
-    const bool is_live = file.name == file.first_name && WithoutRotationSuffix(file.name) == file.name;
+    const bool is_live = file.name == file.first_name && !IsRotation(file.name);
     const bool is_replaced = is_live && std::ranges::find(listing_, file.name, &Sighting::name) != listing_.end();
     if (file.position.offset == 0 && !is_live) return Change(std::move(file));
     if (IsWanted(file) && (unread > 0 || is_replaced) && file.status != FileStatus::kFailed) {
@@ -238,11 +249,7 @@ class Reconciler {
 
   void JudgeTheRest(bool skip_new) {
     if (free_.empty()) return;
-    std::unordered_set<std::string_view> followed_names;
     std::unordered_set<std::string_view> identities;  // A hard link, or a rename during the listing, shows one twice.
-    for (const auto& [id, file] : known_) {
-      if (IsWanted(file)) followed_names.insert(file.first_name);
-    }
     for (const auto& [id, place] : result_.places) identities.insert(place->stat.identity);
 
     std::vector<const Sighting*> copies;
@@ -251,12 +258,12 @@ class Reconciler {
       const bool is_rotated = origin != file->name;
       const bool is_ignored = file->state == State::kIgnored;
       const bool has_suffix = WithoutRotationSuffix(file->name) != file->name;
-      if (is_rotated && file->stat.size == 0) continue;  // It may be about to become a copy.
+      if (file->stat.size == 0 && IsRotation(file->name)) continue;  // It may be about to become a copy.
       if (is_ignored && !is_rotated) continue;
       if (!identities.insert(file->stat.identity).second && !file->stat.identity.empty()) continue;
-      if (is_rotated && followed_names.contains(origin) && IsCopyOf(origin, *file)) {
+      if (is_rotated && followed_names_.contains(origin) && IsCopyOf(origin, *file)) {
         copies.push_back(file);
-      } else if (is_ignored && !(has_suffix && followed_names.contains(origin))) {
+      } else if (is_ignored && !(has_suffix && followed_names_.contains(origin))) {
         const auto wanted = free_.find(origin);
         if (has_suffix && wanted != free_.end() && wanted->second->state != State::kIgnored) {
           Skip(*file, Role::kBystander, origin);
@@ -372,7 +379,8 @@ class Reconciler {
   const FollowedFiles& known_;
   const std::vector<Sighting>& listing_;
   const Source& source_;
-  std::map<std::string_view, const Sighting*> free_;  // That no known file has been found in, by name.
+  std::map<std::string_view, const Sighting*> free_;     // That no known file has been found in, by name.
+  std::unordered_set<std::string_view> followed_names_;  // As they were first seen.
   std::unordered_multimap<std::string_view, const Sighting*> by_identity_;
   std::vector<Copy> copies_;
   std::unordered_map<const Sighting*, std::optional<std::string>> heads_;

@@ -140,6 +140,7 @@ class WholeFiles final : public EncodingSink {
     part_ = next_part_();
     outbox_.TurnTo(series);
     outbox_.Open(series + options_.name(file_, part_));
+    if (options_.makes_copies()) outbox_.Check();
     const std::string header = Header();
     outbox_.Write(Stored(header));
     return open_[series] = {.opened = WallNow(), .written = WallNow(), .header = header, .text_size = header.size()};

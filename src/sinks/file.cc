@@ -54,9 +54,16 @@ std::string_view WithoutCompression(std::string_view path) {
   return CompressionOfPath(path) ? path.substr(0, path.rfind('.')) : path;
 }
 
-WriteOptions ReadWriteOptions(const Settings& settings) {
+// A copy keeps its bytes, whatever it is called. One stream or one file of JSON Lines gets chunks as records.
+bool IsCopy(const std::string& path, const BuildContext& context) {
+  const bool is_one_list = path.find("${") == std::string::npos && ExtensionOf(WithoutCompression(path)) == ".jsonl";
+  return context.gets_chunks && !IsStream(path) && !is_one_list;
+}
+
+WriteOptions ReadWriteOptions(const Settings& settings, const BuildContext& context) {
   const std::string path = settings.Text("path");
-  const std::optional<WriteOptions> known = WriteOptionsFor(settings.Text("format"), path);
+  const std::optional<WriteOptions> known =
+      WriteOptionsFor(!settings.Has("format") && IsCopy(path, context) ? "bytes" : settings.Text("format"), path);
   if (!known && settings.Has("path")) {
     settings.Refuse("path", fmt::format("the name {} does not tell which format to write", Quoted(NameOf(path))),
                     "end it in .jsonl, .csv, .tsv or .txt, or set format");
@@ -87,7 +94,7 @@ std::string WithPart(const std::string& name, uint64_t part) {
 }
 
 SinkPlan Build(const Settings& settings, BuildContext& context) {
-  FileSinkOptions options{.write = ReadWriteOptions(settings), .whole_files = context.whole_files};
+  FileSinkOptions options{.write = ReadWriteOptions(settings, context), .whole_files = context.whole_files};
   options.compression = settings.Has("compression") ? CodecNamed(settings.Text("compression"))
                                                     : CompressionFor(options.write, settings.Text("path"));
   if (IsStream(settings.Text("path"))) {
@@ -107,6 +114,7 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
     settings.Refuse("per_input", "a followed file is never whole", "leave per_input out to append, or add roll");
   }
   options.mode = settings.Has("roll") ? Mode::kRolled : per_input ? Mode::kPerInput : Mode::kAppend;
+  options.whole_files = options.whole_files || options.makes_copies();
 
   const Settings roll = settings.Section("roll");
   if (roll.Has("size")) options.roll_size = roll.Size("size");
@@ -161,9 +169,10 @@ SinkPlan PlanStreamSink(std::string path, WriteOptions write, std::optional<Code
 }
 
 std::optional<Codec> CompressionFor(const WriteOptions& write, std::string_view path) {
-  const bool is_copy =
-      write.format == OutputFormat::kBytes && OutputFormatOfPath(WithoutCompression(path)) != OutputFormat::kBytes;
-  return is_copy ? std::nullopt : CompressionOfPath(path);
+  const std::string_view plain = WithoutCompression(path);
+  const bool is_added = plain.ends_with("${file_name()}") || plain.ends_with("${file_path()}") ||
+                        OutputFormatOfPath(plain) == OutputFormat::kBytes;
+  return write.format != OutputFormat::kBytes || is_added ? CompressionOfPath(path) : std::nullopt;
 }
 
 std::optional<WriteOptions> WriteOptionsFor(std::string_view format, std::string_view path) {
@@ -198,7 +207,7 @@ const SinkComponent& FileSinkComponent() {
                         .required = true},
                        {.name = "format",
                         .type = OptionType::kChoice,
-                        .help = "By the extension when left out.",
+                        .help = "By the extension when left out, or `bytes` for a [transfer](transfer.md).",
                         .choices = {"jsonl", "csv", "tsv", "text", "bytes"}},
                        {.name = "compression",
                         .type = OptionType::kChoice,

@@ -38,6 +38,8 @@ struct FileSinkOptions {
   uint64_t roll_records = UINT64_MAX;
   Duration roll_every = Duration::max();
   Duration roll_idle = Duration::max();
+
+  bool makes_copies() const { return mode == Mode::kPerInput && write.format == OutputFormat::kBytes; }
 };
 
 SinkPlan PlanFileSink(FileSinkOptions options);

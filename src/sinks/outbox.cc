@@ -5,11 +5,13 @@
 #include <map>
 #include <set>
 
+#include "base/checksum.h"
 #include "base/error.h"
 #include "engine/scratch.h"
 #include "sinks/preamble.h"
 #include "sinks/spooled_stream.h"
 #include "state/ledger.h"
+#include "storage/checked_copy.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -31,6 +33,7 @@ Value Save(const std::vector<Draft>& drafts) {
                                 {"offset", draft.offset},
                                 {"discard", draft.discard},
                                 {"series", SaveName(draft.series)},
+                                {"checksum", draft.checksum ? Value(*draft.checksum) : Value()},
                                 {"header", draft.header ? Value(*draft.header) : Value()}}));
   }
   return saved;
@@ -42,6 +45,7 @@ std::vector<Draft> Load(const Value& saved) {
     drafts.push_back({draft["name"].text(), LoadName(draft["target"]), draft["length"].uint64(), draft["kept"].uint64(),
                       draft["offset"].uint64(), draft["discard"].boolean()});
     drafts.back().series = LoadName(draft["series"]);
+    if (!draft["checksum"].is_null()) drafts.back().checksum = draft["checksum"].uint64();
     if (!draft["header"].is_null()) drafts.back().header = draft["header"].text();
   }
   return drafts;
@@ -242,7 +246,8 @@ void Outbox::Publish(const std::vector<Draft>& drafts) const {
     }
     if (stat->size > draft.length) storage.Continue(file.path, draft.length)->Sync();
     if (publishing_ == Publishing::kAsNewFile) {
-      new_names_in.insert(ParentOf(MoveFile(file, target)));
+      new_names_in.insert(
+          ParentOf(draft.checksum ? MoveChecked(file, *draft.checksum, target) : MoveFile(file, target)));
     } else {
       AppendAt(file, target, draft.offset);
       // Were it to come back after a power loss, it would find the target longer than it left it.
@@ -265,6 +270,7 @@ void Outbox::Open(std::string target, std::optional<std::string> header) {
 void Outbox::Write(std::string_view bytes) {
   open_->stream->Write(bytes);
   open_->length += bytes.size();
+  if (open_->checksum) open_->checksum = Checksum(bytes, *open_->checksum);
   if (!tentative_) open_->kept = open_->length;
   open_->written = true;
 }

@@ -37,6 +37,7 @@ class Outbox {
     std::shared_ptr<OutputStream> stream;  // Until it is known to be durable. The commit thread shares it.
     std::string series;                    // See TurnTo.
     bool written = false;                  // Since the last commit.
+    std::optional<uint64_t> checksum;      // See Check.
   };
 
   // With `tentative`, what is written can be published only after Keep. `compression` is that of the targets.
@@ -57,6 +58,11 @@ class Outbox {
   // Closes any open draft first. A draft with a header, which may be empty, is of lines to be appended, and gets what
   // PreambleFor says when its place in the target is known.
   void Open(std::string target, std::optional<std::string> header = std::nullopt);
+
+  // For a new file, before its first byte: it is read back, and gets its name only if it has what was written. All of
+  // it must be kept, or none.
+  void Check() { open_->checksum = 0; }
+
   void Write(std::string_view bytes);
   void Close();  // The next commit publishes the open draft, if there is one.
 

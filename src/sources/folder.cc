@@ -59,6 +59,7 @@ class FolderSource final : public Source {
     heard_ = false;
     Judge(files);
     Sort(files);
+    if (options_.on_scan) options_.on_scan(files);
     // However fast files come, listing takes a fifth of the time at most.
     rested_ = Now() + 4 * (Now() - start);
     return files;

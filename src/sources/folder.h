@@ -49,6 +49,8 @@ struct FolderOptions {
   bool notice_changes = true;        // Look at once when the system tells of a new local file. Not with a schedule.
   bool follows = false;  // Files are never whole, so every write counts as a change. Set by PlanFollowedFolder.
 
+  std::function<void(const std::vector<Sighting>& files)> on_scan;  // If set, it is shown each whole listing.
+
   Disposal done;
   Disposal failed;
 };

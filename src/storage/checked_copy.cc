@@ -44,10 +44,16 @@ void CopyAhead(const Location& from, uint64_t length, const Location& to) {
   to.storage->WriteAt(source, from.path, to.path, 0);
 }
 
-void CopyChecked(const Location& from, uint64_t checksum, const Location& to) {
+bool CopyChecked(const Location& from, uint64_t checksum, const Location& to) {
   for (const bool is_last_try : {false, true}) {
     to.storage->WriteAt(*from.storage, from.path, to.path, 0);
-    if (Has(to, checksum)) return;
+    try {
+      if (Has(to, checksum)) return true;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kDenied) throw;
+      RequireUndamaged(from, checksum);
+      return false;
+    }
     to.storage->Remove(to.path);
     RequireUndamaged(from, checksum);
     if (!is_last_try) LogWarning("{} does not have the checksum of what was sent, so it is sent again", to.Uri());
@@ -68,7 +74,9 @@ std::string MoveChecked(const Location& from, uint64_t checksum, const Location&
     to.storage->Remove(partial.path);
   } else {
     to.storage->MakeFolder(folder.path);
-    CopyChecked(from, checksum, partial);
+    if (!CopyChecked(from, checksum, partial)) {
+      LogWarning("{} cannot be read back, so its checksum is not compared", to.Uri());
+    }
     path = MoveFile(partial, to);
   }
   to.storage->SyncFolder(folder.path);

@@ -171,17 +171,10 @@ void Uploads::Publish(const std::vector<File>& closed, const std::vector<File>& 
 
 void Uploads::Complete(const File& file) {
   Storage& server = *folder_.storage;
-  const Location draft = spool_ / file.draft;
   const Location temporary = TemporaryFile(file.hash);
-  try {
-    if (can_read_) CopyChecked(draft, file.checksum, temporary);
-  } catch (const Error& error) {
-    if (error.fault() != Fault::kDenied) throw;
-    CopyAhead(draft, file.length, temporary);  // Which is refused too, unless it is only reading that is.
+  if (!CopyChecked(spool_ / file.draft, file.checksum, temporary) && !std::exchange(has_warned_, true)) {
     LogWarning("files in {} cannot be read back, so their checksums are not compared", folder_.Uri());
-    can_read_ = false;
   }
-  if (!can_read_) CopyAhead(draft, file.length, temporary);
 
   const Location target = folder_ / file.name;
   if (target.path == temporary.path) return;

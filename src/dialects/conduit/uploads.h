@@ -64,7 +64,7 @@ class Uploads {
   std::vector<std::string> shipped_;  // The names of those of the last.
   uint64_t unsent_ = 0;               // Bytes since the last commit.
   std::mutex sending_;
-  bool can_read_ = true;
+  bool has_warned_ = false;  // That files cannot be read back.
 };
 
 }  // namespace millrace::conduit

@@ -76,7 +76,9 @@ FlumeAgent Translate(const Properties& agent, const std::string& agent_name, Loc
     }
     const Location rejects = locator.Local("rejects") / flow.name;
     flow.reject_folders = {rejects};
-    flow.rejects = [rejects] { return MakeRejectFiles({NativeRejectFile(rejects)}); };
+    RejectFile reject_file = NativeRejectFile(rejects);
+    reject_file.numbered = false;  // Or each stretch of a file would begin another.
+    flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };
     journals.push_back(std::make_shared<Journal>(name.text));
     AddNodes(source, journals.back(), channels, flow);
     const std::string state_folder = ReadSource(source, name.text, journals.back(), locator, flow);

@@ -167,10 +167,11 @@ class SourceReader {
 
 }  // namespace
 
-std::string ReadSource(const Properties& source, const std::string& name,
-                       [[maybe_unused]] const std::shared_ptr<Journal>& journal, Locator& locator, Flow& flow) {
+std::string ReadSource(const Properties& source, const std::string& name, const std::shared_ptr<Journal>& journal,
+                       Locator& locator, Flow& flow) {
   const SourceReader reader(source, locator);
   FolderOptions options = reader.Folder();
+  options.on_scan = std::bind_front(&Journal::NoteScan, journal);
   options.avoid.push_back(locator.Local(std::string(NameOf(source.place().file->name))));
   for (const Location& folder : flow.reject_folders) reader.KeepOut(folder, "a.rejects.jsonl", options);
   for (const Node& node : flow.nodes) {

@@ -32,6 +32,7 @@ Links ChainBuilder::Build(const Settings& chain, Sink sink) {
   };
 
   for (const ConfigNode& item : chain.Node("steps").children) {
+    has_chunks_ = false;
     refuse_if_unreachable(item.place);
     if (const std::optional<BuiltStep> step = BuildStep(item)) {
       link({step->node});
@@ -44,6 +45,7 @@ Links ChainBuilder::Build(const Settings& chain, Sink sink) {
   } else if (sink == Sink::kRequired && !(last && last->takes_all)) {
     problems_.Add(chain.place(), "these records have nowhere to go: sink is missing", "add sink: {file: out.jsonl}");
   }
+  has_chunks_ = false;
   return entry;
 }
 
@@ -82,7 +84,10 @@ std::optional<ChainBuilder::BuiltStep> ChainBuilder::BuildStep(const ConfigNode&
 Links ChainBuilder::BuildSinks(const ConfigNode& sinks) {
   if (sinks.type == Type::kScalar) return {BuildSink(FileSinkComponent(), sinks, nullptr)};
   if (sinks.Find("steps") != nullptr || sinks.Find("sink") != nullptr) {
-    return Build(Settings(ChainSpec(), sinks, problems_), Sink::kRequired);
+    const bool had_chunks = has_chunks_;
+    Links links = Build(Settings(ChainSpec(), sinks, problems_), Sink::kRequired);
+    has_chunks_ = had_chunks;
+    return links;
   }
   const size_t problems_before = problems_.size();
   Links links;
@@ -137,6 +142,7 @@ BuildContext ChainBuilder::ContextFor(std::string_view kind, const ConfigNode* n
           .name = std::move(chosen),
           .whole_files = flow_.whole_files,
           .follows = flow_.source.follow.has_value(),
+          .gets_chunks = has_chunks_,
           .types = flow_.read.types};
 }
 

@@ -19,7 +19,7 @@ class ChainBuilder {
   ChainBuilder(Flow& flow, Locator& locator, const Stop& stop, Problems& problems)
       : flow_(flow), locator_(locator), stop_(stop), problems_(problems) {}
 
-  // `chain` is of any spec that has `steps` and `sink`. Returns where its records enter.
+  // `chain` is of any spec that has `steps` and `sink`. Returns where its records enter. The flow's own comes first.
   Links Build(const Settings& chain, Sink sink);
 
  private:
@@ -40,6 +40,7 @@ class ChainBuilder {
   Locator& locator_;
   const Stop& stop_;
   Problems& problems_;
+  bool has_chunks_ = flow_.read.format == InputFormat::kBytes;  // At the place that is being built.
   std::set<std::string> names_;
   std::set<std::string> files_;  // That sinks write to.
 };

@@ -79,6 +79,14 @@ void KeepOutputOutOfSource(const Settings& source, const Location& folder, const
   }
 }
 
+// A copy is all or nothing: neither the start of a file that failed, nor the end of one that has grown.
+bool IsTransfer(const Flow& flow) {
+  return flow.read.format == InputFormat::kBytes && std::ranges::any_of(flow.nodes, [](const Node& node) {
+           const auto* sink = std::get_if<SinkPlan>(&node.plan);
+           return sink != nullptr && sink->withdraws;
+         });
+}
+
 }  // namespace
 
 const Spec& FlowSpec() {
@@ -163,6 +171,7 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
 
   ChainBuilder builder(flow, locator, stop, problems);
   flow.entry = builder.Build(settings, ChainBuilder::Sink::kRequired);
+  flow.whole_files = flow.whole_files || IsTransfer(flow);
   flow.on_complete = builder.Build(settings.Section("on_complete"), ChainBuilder::Sink::kOptional);
   flow.on_failure = builder.Build(settings.Section("on_failure"), ChainBuilder::Sink::kOptional);
 
