@@ -144,8 +144,9 @@ pipelines:
     assert "hush-hush" not in log
 
 
-def test_a_pipeline_may_not_read_its_own_output(work):
-    pipeline(work, LINES, destination("file", {"path": "./in.txt"}))
+@pytest.mark.parametrize("before", [[], [source("file", {"path": "other.txt"})]])
+def test_a_pipeline_may_not_read_its_own_output(work, before):
+    pipeline(work, *before, LINES, destination("file", {"path": "./in.txt"}))
     assert "would read what it writes" in run(work, status=2)
 
 

@@ -112,6 +112,22 @@ def test_a_wrong_host_key_or_folder_ends_the_run(work, site):
 
 
 @on_openssh
+def test_a_file_waits_while_a_folder_has_its_name(work, site):
+    site.server.make_folder(site.path("out/a"))
+    assert "a folder has that name" in replay(work, site, chunks("a", b"1", 4), status=1)
+    (site.server.data / site.path("out/a")).rmdir()
+    run(work)
+    assert files(site) == {"a": b"1"}
+
+
+@on_openssh
+def test_check_tries_every_source(work, site):
+    stranger = sftp(site, "more", hostKey=site.server.public_key("stranger"))
+    pipeline(work, source("sftp", sftp(site, "in")), source("sftp", stranger, id="more"), ARCHIVE)
+    assert "host key" in work.millrace("check", "pipeline.yaml", "--connect", status=1).stdout
+
+
+@on_openssh
 def test_kills_lose_and_repeat_nothing(work, site):
     content = random.Random(2).randbytes(24 * MB + 1)
     put(site, "in/big.bin", content)

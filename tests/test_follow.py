@@ -95,6 +95,63 @@ def test_what_was_rotated_before_the_flow_is_read_only_if_it_matches(logs):
     assert logs.run() == []
 
 
+def test_a_file_that_came_and_was_rotated_while_stopped(logs):
+    logs.follow({"match": "*.log"})
+    os.utime(logs.work.write("in/a.log.2", "before the flow\n"), (1, 1))
+    logs.run()
+    os.utime(logs.work.write("in/a.log.1", "one\n"), (time.time() + 1,) * 2)
+    logs.append("a.log", "two\n")
+    assert logs.run() == ["one", "two"]
+
+
+def test_a_backup_is_not_read_after_its_original_has_been_rotated(logs):
+    logs.append("a.log", "x" * 2000 + "\n")
+    logs.run()
+    logs.copy("a.log", "a.log.bak")
+    logs.rename("a.log", "a.log.1")
+    logs.append("a.log", "two\n")
+    assert logs.run() == ["two"]
+
+
+@pytest.mark.parametrize("name, header, row, record", [
+    ("a.log", "", "{}\n", str), ("a.jsonl", "", "{}\n", int),
+    ("a.csv", "id;note\n", "{};x\n", lambda n: {"id": str(n), "note": "x"})], ids=["text", "jsonl", "csv"])
+@pytest.mark.parametrize("mode", ["ab", "wb"], ids=["appends", "leaves a hole"])
+def test_a_writer_that_does_not_notice_the_truncation(logs, name, header, row, record, mode):
+    with open(logs.work / "in" / name, mode, buffering=0) as writer:
+        writer.write(header.encode())
+        for turn in range(4):
+            text = "".join(row.format(1000 * turn + n) for n in range(1000)).encode()
+            for part in text[:1], text[1:-50]:
+                writer.write(part)
+                logs.run()
+            writer.write(text[-50:])
+            logs.copy(name, f"{name}.{turn}")
+            logs.truncate(name)
+    logs.run()
+    assert logs.work.records() == [record(n) for n in range(4000)]
+
+
+@pytest.mark.parametrize("content, record, warns", [
+    ("id,note\n2,b\n", {"id": "2", "note": "b"}, False),
+    ("NOTE,2025\nb,2\n", {"NOTE": "b", "2025": "2"}, False),
+    ("2024,2025,2026\n1,2,3\n", {"2024": "1", "2025": "2", "2026": "3"}, False),
+    ("sku,count\nb,2\n", {"sku": "b", "count": "2"}, True),
+])
+def test_a_header_after_a_rotation_is_the_files_own(logs, content, record, warns):
+    logs.append("a.csv", "id,note\n1,a\n")
+    logs.run()
+    logs.rename("a.csv", "a.csv.1")
+    logs.append("a.csv", content)
+    assert logs.run() == [record] and ("other columns" in logs.log) == warns
+
+
+def test_status_shows_what_an_open_quote_holds_up(logs):
+    logs.append("a.csv", 'id,note\n1,a\n2,"b\n3,c\n')
+    logs.run()
+    assert "9 bytes from line 3 on are no whole record yet" in logs.work.status()[0]["why"]
+
+
 @pytest.mark.parametrize("first", ["", "one\n"])
 def test_a_copy_that_is_seen_before_the_truncation(logs, first):
     logs.append("a.log", first)
@@ -121,6 +178,12 @@ def test_files_that_start_alike_stay_apart(logs):
     assert logs.run() == ["started", "b"]
 
 
+def test_a_numbered_file_with_the_same_lines_is_no_copy(logs):
+    for name in "data.txt", "data_2.txt", "data-3.txt":
+        logs.append(name, "same\n")
+        assert logs.run() == ["same"]
+
+
 def test_a_numbered_file_is_not_the_rotation_of_the_one_before(logs):
     for name in "beat-1.log", "beat-2.log":
         logs.append(name, "alive\n")
@@ -131,7 +194,7 @@ def test_a_numbered_file_is_not_the_rotation_of_the_one_before(logs):
 
 @pytest.mark.parametrize("name", ["worker-1.log", "log.20250304"])
 def test_a_numbered_file_can_itself_be_rotated(logs, name):
-    logs.follow({"match": name})
+    logs.follow({"match": name}, read="text")
     logs.append(name, "one\n")
     logs.run()
     logs.append(name, "two\n")
@@ -231,6 +294,8 @@ def test_forget_and_a_flow_that_did_not_always_follow(logs):
     ({"done": "delete"}, {}, "finish_after"),
     ({"marker": ".done"}, {}, "does not go with follow"),
     ({}, {"commit": "file"}, "never whole"),
+    ({}, {"read": "bytes"}, "no records to wait for"),
+    ({}, {"read": {"skip_last_lines": 1}}, "no last lines"),
     ({}, {"steps": [{"dedupe": "id"}]}, "within: flow"),
 ])
 def test_what_needs_an_end_is_refused(logs, source, sections, message):

@@ -38,7 +38,10 @@ bool TryAllAccess(const Flow& flow) {
   const auto try_writing = [&](std::string_view role, std::span<const Location> locations) {
     for (const Location& location : locations) works = TryAccess(role, location, {.write = true}) && works;
   };
-  try_writing("move to", std::span(folders).subspan(1));
+  for (const Location& folder : std::span(folders).subspan(1)) {
+    const bool moves = flow.source.changes_source;
+    works = TryAccess(moves ? "move to" : "source", folder, {.read = !moves, .write = moves}) && works;
+  }
   for (const Node& node : flow.nodes) {
     const auto* sink = std::get_if<SinkPlan>(&node.plan);
     if (sink != nullptr) try_writing("sink", sink->folders);

@@ -93,7 +93,7 @@ std::string Remark(const LedgerEntry& file) {
   if (file.status == FileStatus::kRunning && !IsArchive(file)) {
     return fmt::format("{}%", 100 * file.position.offset / std::max<uint64_t>(file.stat.size, 1));
   }
-  if (AwaitsMore(file)) return "it is followed";
+  if (AwaitsMore(file)) return WhyWaiting(file);
   std::string place = file.to_put_away        ? "yet to be put away"
                       : file.moved_to.empty() ? ""
                                               : "moved to " + file.moved_to;

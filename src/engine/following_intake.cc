@@ -6,19 +6,19 @@
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/checksum.h"
 #include "base/log.h"
 #include "engine/intake.h"
 #include "engine/rotation.h"
+#include "format/sequel.h"
 #include "storage/transfer.h"
 
 namespace millrace {
 namespace {
 
 using State = Sighting::State;
-
-bool IsRead(const LedgerEntry& file) { return file.role != Role::kCopy && file.role != Role::kBystander; }
 
 class FollowingIntake final : public Intake {
  public:
@@ -133,10 +133,13 @@ class FollowingIntake final : public Intake {
     next_due_ = WallNow() + following_.forget_after;
     queue_.clear();
     const std::vector<Sighting> listing = source_.Scan();
-    const bool has_begun = !run_.store->Slot(kBegunSlot).is_null();
+    const Value begun = run_.store->Slot(kBegunSlot);
+    const bool has_begun = !begun.is_null();
+    Newcomers newcomers{.are_backlog = run_.flow.source.skip_existing && !has_begun};
+    if (begun.type() == Value::Type::kNumber) newcomers.rotated_since = WallTime(Duration(begun.int64()));
     Reconciliation found;
     try {
-      found = Reconcile(files_, listing, source_, run_.flow.source.skip_existing && !has_begun);
+      found = Reconcile(files_, listing, source_, newcomers);
     } catch (const Error& error) {
       if (error.fault() != Fault::kChanged && error.fault() != Fault::kNotFound) throw;
       must_scan_ = run_.stop.Sleep(std::chrono::milliseconds(20));
@@ -147,11 +150,11 @@ class FollowingIntake final : public Intake {
     ids_.clear();
     for (const auto& [id, file] : files_) {
       const auto place = found.places.find(id);
-      if (file.to_put_away && std::ranges::find(lent_, id) == lent_.end()) lent_.push_back(id);
+      if (file.to_put_away) lent_.insert(id);
       if (place != found.places.end()) ids_[file.name] = id;
       if (file.status == FileStatus::kRunning) {
         queue_.push_front({id, place == found.places.end() ? FileStat() : place->second->stat});
-      } else if (place != found.places.end() && IsRead(file)) {
+      } else if (place != found.places.end() && IsWanted(file)) {
         Schedule(file, *place->second);
       }
     }
@@ -161,7 +164,7 @@ class FollowingIntake final : public Intake {
   // Commits what a scan has found, and drops the files that have been gone for long.
   void Record(Reconciliation& found, const std::vector<Sighting>& listing, bool has_begun) {
     Commit commit{.files = std::move(found.changed)};
-    if (!has_begun) commit.slots = {{kBegunSlot, true}};
+    if (!has_begun) commit.slots = {{kBegunSlot, Duration(WallNow().time_since_epoch()).count()}};
     std::unordered_map<std::string_view, const Sighting*> by_name;
     for (LedgerEntry& file : commit.files) {
       if (file.id == 0) {
@@ -244,7 +247,7 @@ class FollowingIntake final : public Intake {
     file->scope.facts = FactsOf(file->entry, file->location);
     file->scope.facts.name = known.first_name;
     file->rejected_before = known.totals.rejected + known.totals.rejected_results;
-    lent_.push_back(known.id);
+    lent_.insert(known.id);
     refused_.erase(known.name);
     if (run_.options.once && !file->scope.resumed) caught_up_.insert(known.id);
     must_scan_ = must_scan_ || file->scope.resumed;  // It may have gone quiet.
@@ -257,25 +260,52 @@ class FollowingIntake final : public Intake {
       throw Error(Fault::kChanged, entry.name + " has been rotated");
     }
     if (entry.role == Role::kBacklog) PassBacklog(file);
-    const uint64_t offset = entry.position.offset;
     if (entry.status == FileStatus::kRunning) {
-      entry.resumed_from_byte = offset;
+      entry.resumed_from_byte = entry.position.offset;
       entry.resumed_from_record = entry.position.records;
-      LogInfo("{} resumes at byte {}, after {} records", entry.name, offset, entry.position.records);
+      LogInfo("{} resumes at byte {}, after {} records", entry.name, entry.position.offset, entry.position.records);
     }
     entry.status = FileStatus::kRunning;
     entry.error.clear();
     entry.role = stretch.is_last ? Role::kQuiet : Role::kGrowing;
-    entry.stat = stretch.stat;
-    if (!stretch.is_last) return std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset, file.tail);
+    entry.stat = stretch.is_last ? RequireStillQuiet(file, stretch.stat) : stretch.stat;
+    if (entry.position.records == 0) FindStart(file, *BytesOf(file));
+    return BytesOf(file);
+  }
 
-    // A listing can have coarser times than a look at one file.
+  // Returns the file's own stat, since a listing can have coarser times.
+  static FileStat RequireStillQuiet(const OpenFile& file, const FileStat& listed) {
     const std::optional<FileStat> now = file.location.storage->Stat(file.location.path);
-    if (!now || now->size != entry.stat.size || now->version != entry.stat.version) {
-      throw Error(Fault::kChanged, entry.name + " is no longer quiet");
+    if (now && now->size == listed.size && now->version == listed.version) return *now;
+    throw Error(Fault::kChanged, file.entry.name + " is no longer quiet");
+  }
+
+  static std::unique_ptr<FileBytes> BytesOf(const OpenFile& file) {
+    const LedgerEntry& entry = file.entry;
+    const uint64_t offset = entry.position.offset;
+    return entry.role == Role::kQuiet
+               ? std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset)
+               : std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset, file.tail);
+  }
+
+  // A hole that is passed over still counts in the fingerprint.
+  void FindStart(OpenFile& file, FileBytes& bytes) const {
+    constexpr uint64_t kPiece = 1 << 20;
+    Position& position = file.entry.position;
+    const Position start = FindSequelStart(OptionsFor(file.entry, run_.flow), file.entry.name, bytes, position);
+    if (start.offset > position.offset) {
+      LogInfo("{} starts with {} NUL bytes, which are passed over", file.entry.name, start.offset);
     }
-    entry.stat = *now;
-    return std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset);
+    Block hole;
+    hole.file = std::make_shared<Block::File>();
+    while (position.offset < start.offset) {
+      hole.Clear();
+      hole.text.Append(std::string(std::min(kPiece, start.offset - position.offset), '\0'));
+      hole.start = hole.end = position;
+      hole.end.offset += hole.text.size();
+      file.Advance(hole, true);
+    }
+    position = start;
   }
 
   // Only a reader can tell where the last whole record of the backlog ends, and what the header is.
@@ -283,11 +313,12 @@ class FollowingIntake final : public Intake {
     LedgerEntry& entry = file.entry;
     FileStat backlog = entry.stat;
     backlog.size = entry.position.offset;
-    FileBytes bytes(entry.name, file.location, backlog, 0, "");
-    BlockReader reader(OptionsFor(entry, run_.flow), entry.name, bytes, {}, run_.flow.limits);
     entry.position = {};
     entry.fingerprint = {};
     file.head = file.tail = "";
+    FileBytes bytes(entry.name, file.location, backlog, 0, "");
+    FindStart(file, bytes);
+    BlockReader reader(OptionsFor(entry, run_.flow), entry.name, bytes, entry.position, run_.flow.limits);
     Block block;
     while (!block.last) {
       if (run_.stop.requested()) throw Error(Fault::kChanged, "the run was stopped");
@@ -303,7 +334,7 @@ class FollowingIntake final : public Intake {
 
   FollowedFiles files_;
   std::unordered_map<std::string, int64_t> ids_;  // Of those that are in the source, by name.
-  std::vector<int64_t> lent_;                     // Their entries in files_ are out of date.
+  std::unordered_set<int64_t> lent_;              // Their entries in files_ are out of date.
   int64_t highest_id_ = 0;
 
   std::deque<Stretch> queue_;

@@ -42,7 +42,12 @@ std::string Unrotated(std::string_view name) {
   return std::string(WithoutStamp(name.substr(0, name.size() - extension.size()))).append(extension);
 }
 
-bool IsWanted(const LedgerEntry& file) { return file.role != Role::kCopy && file.role != Role::kBystander; }
+// As "data_2.txt" is beside "data.txt". The tools that copy logs count after a dot, or else give a date.
+bool IsNumberedSibling(std::string_view name, std::string_view origin) {
+  constexpr size_t kShortestDate = 6;
+  const char separator = *std::ranges::mismatch(name, origin).in1;
+  return (separator == '-' || separator == '_') && name.size() - origin.size() <= kShortestDate;
+}
 
 class Reconciler {
  public:
@@ -52,17 +57,19 @@ class Reconciler {
       if (!file.name.ends_with('/') && !IsCompressedName(file.name)) free_.emplace(file.name, &file);
     }
     for (const auto& [id, file] : known) {
-      if (IsWanted(file)) followed_names_.insert(file.first_name);
+      if (IsWanted(file)) followed_[file.first_name].push_back(&file);
     }
   }
 
-  Reconciliation Run(bool skip_new) && {
+  Reconciliation Run(Newcomers newcomers) && {
     std::vector<const LedgerEntry*> loose = PlaceUnchanged();
     for (const auto& [name, file] : free_) {
       if (!file->stat.identity.empty()) by_identity_.emplace(file->stat.identity, file);
+      by_origin_.emplace(OriginOf(name), file);
     }
     Find(loose, &Reconciler::ByIdentity);
     Find(loose, &Reconciler::ByName);
+    Find(loose, &Reconciler::ByRotation);
     Find(loose, &Reconciler::ByContent);
     for (const LedgerEntry* file : loose) Lose(*file);
 
@@ -71,21 +78,31 @@ class Reconciler {
       if (file.vanished && file.status != FileStatus::kRunning) loose.push_back(&file);
     }
     Find(loose, &Reconciler::ByIdentity);
+    Find(loose, &Reconciler::ByRotation);
     Find(loose, &Reconciler::ByContent);
 
     ReleaseOrphanedCopies();
-    JudgeTheRest(skip_new);
+    JudgeTheRest(newcomers);
     if (!result_.changed.empty()) RequireListingHeld();
     return std::move(result_);
   }
 
  private:
+  using Namesakes = std::vector<const LedgerEntry*>;  // Oldest first.
   using Search = const Sighting* (Reconciler::*)(const LedgerEntry& file);
+
+  // A followed name can have a stamp of its own: "log.20250304.1" then comes from "log.20250304", not from "log".
+  std::string OriginOf(std::string_view name) const {
+    const std::string origin = Unrotated(name);
+    const std::string_view shorter = name.substr(0, name.size() - ExtensionOf(name).size());
+    const bool is_stamped = WithoutRotationSuffix(name) != name && followed_.contains(shorter);
+    return is_stamped && !followed_.contains(origin) ? std::string(shorter) : origin;
+  }
 
   // A number alone does not make it one: "worker-1.log" is a file in its own right unless there is a "worker.log".
   bool IsRotation(const std::string& name) const {
-    const std::string origin = Unrotated(name);
-    return origin != name && (followed_names_.contains(origin) || free_.contains(origin));
+    const std::string origin = OriginOf(name);
+    return origin != name && (followed_.contains(origin) || free_.contains(origin));
   }
 
   // Returns the files that have to be looked for.
@@ -151,26 +168,44 @@ class Reconciler {
     return !IsAnotherFile(place->second->stat, file.stat) || HoldsAll(*place->second, file) ? place->second : nullptr;
   }
 
-  const Sighting* ByContent(const LedgerEntry& file) {
+  const Sighting* ByRotation(const LedgerEntry& file) {
     if (file.position.offset == 0) return nullptr;
-    const std::string origin = IsRotation(file.name) ? Unrotated(file.name) : file.name;
-    const auto is_successor = [&](const Sighting& place) {
-      const std::string theirs = Unrotated(place.name);
-      const bool is_rotated = (theirs == origin || theirs == file.name) && place.name != file.name;
-      const bool is_telling = file.position.offset >= kTellingSize;
-      const bool is_moved = place.stat.modified == file.stat.modified && place.stat.size == file.stat.size;
-      // A file that vanished earlier would have been known again by its inode, if it had one.
-      const bool is_likely = is_rotated || ((is_moved || is_telling) && (!file.vanished || file.stat.identity.empty()));
-      const bool is_of_interest = place.state != State::kIgnored || is_rotated || !file.vanished;
-      return is_likely && is_of_interest && Holds(place, file) && HoldsAll(place, file);
+    for (const std::string& origin : OriginsOf(file)) {
+      for (auto [next, end] = by_origin_.equal_range(origin); next != end; ++next) {
+        const Sighting& place = *next->second;
+        if (place.name != file.name && free_.contains(place.name) && IsSuccessor(place, file)) return &place;
+      }
+    }
+    return nullptr;
+  }
+
+  const Sighting* ByContent(const LedgerEntry& file) {
+    // A file that vanished earlier would have been known again by its inode, if it had one.
+    if (file.position.offset == 0 || (file.vanished && !file.stat.identity.empty())) return nullptr;
+    const auto is_likely = [&](const Sighting& place) {
+      return file.position.offset >= kTellingSize ||
+             (place.stat.modified == file.stat.modified && place.stat.size == file.stat.size);
     };
     for (const auto& [name, place] : free_) {
-      if (is_successor(*place)) return place;
+      if (file.vanished && place->state == State::kIgnored) continue;
+      if (is_likely(*place) && IsSuccessor(*place, file)) return place;
     }
     if (!IsWanted(file) || file.vanished) return nullptr;
-    const auto copy = std::ranges::find_if(copies_, [&](const Copy& each) { return is_successor(*each.place); });
-    if (copy == copies_.end()) return nullptr;
-    return Drop(copy);
+    const std::set<std::string> origins = OriginsOf(file);
+    const auto copy = std::ranges::find_if(copies_, [&](const Copy& each) {
+      const Sighting& place = *each.place;
+      return (origins.contains(each.file->first_name) || is_likely(place)) && IsSuccessor(place, file);
+    });
+    return copy == copies_.end() ? nullptr : Drop(copy);
+  }
+
+  // The names whose rotations it may have become.
+  std::set<std::string> OriginsOf(const LedgerEntry& file) const {
+    return {file.name, IsRotation(file.name) ? OriginOf(file.name) : file.name};
+  }
+
+  bool IsSuccessor(const Sighting& place, const LedgerEntry& file) {
+    return Holds(place, file) && HoldsAll(place, file);
   }
 
   void Link(const LedgerEntry& known, const Sighting& place) {
@@ -197,7 +232,7 @@ class Reconciler {
     const uint64_t unread = file.stat.size - std::min(file.stat.size, file.position.offset);
     // For an old rotation it is the normal end that the next takes its name.
     const bool is_live = file.name == file.first_name && !IsRotation(file.name);
-    const bool is_replaced = is_live && std::ranges::find(listing_, file.name, &Sighting::name) != listing_.end();
+    const bool is_replaced = is_live && Listed(file.name) != nullptr;
     if (file.position.offset == 0 && !is_live) return Change(std::move(file));
     if (IsWanted(file) && (unread > 0 || is_replaced) && file.status != FileStatus::kFailed) {
       file.error = fmt::format("it was {} and no copy of it is here, so there may be a gap: {} after byte {} {} lost",
@@ -213,7 +248,9 @@ class Reconciler {
 
   void Change(LedgerEntry file) {
     file.finished = WallNow();
-    std::erase_if(result_.changed, [&](const LedgerEntry& other) { return file.id != 0 && other.id == file.id; });
+    if (file.id != 0 && !changed_ids_.insert(file.id).second) {
+      std::erase_if(result_.changed, [&](const LedgerEntry& other) { return other.id == file.id; });
+    }
     result_.changed.push_back(std::move(file));
   }
 
@@ -236,46 +273,46 @@ class Reconciler {
   void ReleaseOrphanedCopies() {
     for (size_t i = copies_.size(); i-- > 0;) {
       const Copy& copy = copies_[i];
-      const auto original = std::ranges::find_if(known_, [&](const auto& entry) {
-        const LedgerEntry& file = entry.second;
-        return file.id < copy.file->id && file.name == copy.file->first_name && IsWanted(file) &&
-               file.whereabouts == Whereabouts::kInSource && file.position.offset == 0;
+      const Namesakes& files = FirstSeenAs(copy.file->first_name);
+      const auto original = std::ranges::find_if(files, [&](const LedgerEntry* file) {
+        return file->id < copy.file->id && file->name == file->first_name &&
+               file->whereabouts == Whereabouts::kInSource && file->position.offset == 0;
       });
-      if (original == known_.end()) continue;
-      const auto place = result_.places.find(original->first);
+      if (original == files.end()) continue;
+      const auto place = result_.places.find((*original)->id);
       if (place == result_.places.end() || !StartsWith(*place->second, *copy.place)) Drop(copies_.begin() + i);
     }
   }
 
-  void JudgeTheRest(bool skip_new) {
+  void JudgeTheRest(Newcomers newcomers) {
     if (free_.empty()) return;
     std::unordered_set<std::string_view> identities;  // A hard link, or a rename during the listing, shows one twice.
     for (const auto& [id, place] : result_.places) identities.insert(place->stat.identity);
 
     std::vector<const Sighting*> copies;
     for (const Sighting* file : InOrderOfWriting()) {
-      const std::string origin = Unrotated(file->name);
+      const std::string origin = OriginOf(file->name);
       const bool is_rotated = origin != file->name;
       const bool is_ignored = file->state == State::kIgnored;
       const bool has_suffix = WithoutRotationSuffix(file->name) != file->name;
       if (file->stat.size == 0 && IsRotation(file->name)) continue;  // It may be about to become a copy.
       if (is_ignored && !is_rotated) continue;
       if (!identities.insert(file->stat.identity).second && !file->stat.identity.empty()) continue;
-      if (is_rotated && followed_names_.contains(origin) && IsCopyOf(origin, *file)) {
+      if (is_rotated && followed_.contains(origin) && IsCopyOf(origin, *file)) {
         copies.push_back(file);
-      } else if (is_ignored && !(has_suffix && followed_names_.contains(origin))) {
+      } else if (is_ignored && !(has_suffix && followed_.contains(origin))) {
         const auto wanted = free_.find(origin);
-        if (has_suffix && wanted != free_.end() && wanted->second->state != State::kIgnored) {
-          Skip(*file, Role::kBystander, origin);
-        }
-      } else if (skip_new && !is_ignored && file->stat.size > 0) {
+        if (!has_suffix || wanted == free_.end() || wanted->second->state == State::kIgnored) continue;
+        const bool is_missed = file->stat.modified >= newcomers.rotated_since && !IsCopyOf(origin, *file);
+        is_missed ? Add(*file) : Skip(*file, Role::kBystander, origin);
+      } else if (newcomers.are_backlog && !is_ignored && file->stat.size > 0) {
         Skip(*file, Role::kBacklog, file->name);
       } else if (is_ignored || file->state == State::kReady) {
         Add(*file);
       }
     }
     for (const Sighting* copy : copies) {  // Each comes after its original in the ledger.
-      const std::string origin = Unrotated(copy->name);
+      const std::string origin = OriginOf(copy->name);
       result_.news.push_back(fmt::format("{} is a copy of {}, and is not read", copy->name, origin));
       Skip(*copy, Role::kCopy, origin);
     }
@@ -288,7 +325,7 @@ class Reconciler {
       if (free_.contains(file.name)) files.push_back(&file);
     }
     const auto rest = std::ranges::stable_partition(files, [&](const Sighting* file) {
-      const std::string origin = Unrotated(file->name);
+      const std::string origin = OriginOf(file->name);
       return origin != file->name && free_.contains(origin);
     });
     std::stable_sort(files.begin(), rest.begin(),
@@ -297,8 +334,25 @@ class Reconciler {
   }
 
   bool IsCopyOf(const std::string& name, const Sighting& file) {
-    const auto original = std::ranges::find(listing_, name, &Sighting::name);
-    return original != listing_.end() && StartsWith(*original, file);
+    if (IsNumberedSibling(file.name, name)) return false;
+    if (const Sighting* live = Listed(name); live != nullptr && StartsWith(*live, file)) return true;
+    // Its original may have been rotated since.
+    return file.stat.size >= kTellingSize && std::ranges::any_of(FirstSeenAs(name), [&](const LedgerEntry* former) {
+             const auto place = result_.places.find(former->id);
+             return place != result_.places.end() && StartsWith(*place->second, file);
+           });
+  }
+
+  const Sighting* Listed(const std::string& name) {
+    for (size_t i = listed_.size(); i < listing_.size(); ++i) listed_.emplace(listing_[i].name, &listing_[i]);
+    const auto place = listed_.find(name);
+    return place == listed_.end() ? nullptr : place->second;
+  }
+
+  const Namesakes& FirstSeenAs(const std::string& name) const {
+    static const Namesakes none;
+    const auto files = followed_.find(name);
+    return files == followed_.end() ? none : files->second;
   }
 
   // What was read by name may have come from a file that took that name after the listing.
@@ -318,6 +372,10 @@ class Reconciler {
     file.stat.size = 0;
     file.role = Role::kGrowing;
     file.first_name = place.name;
+    const bool has_suffix = WithoutRotationSuffix(place.name) != place.name;
+    for (const LedgerEntry* former : FirstSeenAs(has_suffix ? OriginOf(place.name) : place.name)) {
+      if (!former->position.context.empty()) file.position.context = former->position.context;  // See format/sequel.h.
+    }
     Change(std::move(file));
   }
 
@@ -379,20 +437,25 @@ class Reconciler {
   const FollowedFiles& known_;
   const std::vector<Sighting>& listing_;
   const Source& source_;
-  std::map<std::string_view, const Sighting*> free_;     // That no known file has been found in, by name.
-  std::unordered_set<std::string_view> followed_names_;  // As they were first seen.
+  std::map<std::string_view, const Sighting*> free_;              // That no known file has been found in, by name.
+  std::unordered_map<std::string_view, Namesakes> followed_;      // By the name under which they were first seen.
+  std::unordered_map<std::string_view, const Sighting*> listed_;  // Filled when it is first needed.
+  std::multimap<std::string, const Sighting*> by_origin_;
   std::unordered_multimap<std::string_view, const Sighting*> by_identity_;
   std::vector<Copy> copies_;
   std::unordered_map<const Sighting*, std::optional<std::string>> heads_;
+  std::unordered_set<int64_t> changed_ids_;
   Reconciliation result_;
 };
 
 }  // namespace
 
 Reconciliation Reconcile(const FollowedFiles& known, const std::vector<Sighting>& listing, const Source& source,
-                         bool skip_new) {
-  return Reconciler(known, listing, source).Run(skip_new);
+                         Newcomers newcomers) {
+  return Reconciler(known, listing, source).Run(newcomers);
 }
+
+bool IsWanted(const LedgerEntry& file) { return file.role != Role::kCopy && file.role != Role::kBystander; }
 
 std::string_view WithoutRotationSuffix(std::string_view name) {
   if (StemOf(name) != NameOf(name) && (name.ends_with(".old") || name.ends_with(".bak"))) {

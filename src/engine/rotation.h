@@ -20,11 +20,21 @@ struct Reconciliation {
   std::vector<std::string> gaps;
 };
 
-// Finds each known file in `listing`, however it has been rotated, and judges the files that are left over. With
-// `skip_new`, these are backlog. Reads the ends of the files that have changed, and throws Fault::kChanged or
-// Fault::kNotFound if the listing is out of date by then.
+// What to make of the files that are not known.
+struct Newcomers {
+  bool are_backlog = false;
+  WallTime rotated_since =
+      WallTime::max();  // The rotations of a file that is new itself are read if they are as young.
+};
+
+// Finds each known file in `listing`, however it has been rotated, and judges the files that are left over. Reads the
+// ends of the files that have changed, and throws Fault::kChanged or Fault::kNotFound if the listing is out of date by
+// then.
 Reconciliation Reconcile(const FollowedFiles& known, const std::vector<Sighting>& listing, const Source& source,
-                         bool skip_new);
+                         Newcomers newcomers);
+
+// Whether its records are, and it is not just remembered so as to be left alone.
+bool IsWanted(const LedgerEntry& file);
 
 // "a.log" for "a.log.1", "a.log-20250304" or "a.log.old". Any other name as it is.
 std::string_view WithoutRotationSuffix(std::string_view name);

@@ -122,7 +122,7 @@ std::optional<size_t> LineGuard::Take(Block& block, size_t& from, bool at_end) {
   if (!line.empty()) {
     block.Reject(from, end,
                  "this continues a last line that had no line end and has been read already; "
-                 "raise stable_for if the file is written with pauses");
+                 "if the file is written with pauses, raise stable_for, or the quiet time of a followed file");
     block.flaws.back().is_whole = false;
   }
   from = Leave(text, end);

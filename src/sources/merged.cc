@@ -54,6 +54,7 @@ class MergedSource final : public Source {
 SourcePlan MergeSources(std::vector<NamedSource> sources) {
   MILLRACE_CHECK(sources.at(0).prefix.empty());
   SourcePlan plan = sources[0].plan;
+  for (size_t i = 1; i < sources.size(); ++i) plan.folders.push_back(sources[i].plan.folders.at(0));
   plan.make = [sources = std::move(sources)] { return std::make_unique<MergedSource>(sources); };
   return plan;
 }

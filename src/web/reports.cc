@@ -1,5 +1,7 @@
 #include "web/reports.h"
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "base/log.h"
@@ -61,6 +63,13 @@ bool AwaitsMore(const LedgerEntry& file) {
 
 std::string_view StatusOf(const LedgerEntry& file) { return AwaitsMore(file) ? "waiting" : StatusName(file.status); }
 
+// A quote that is never closed holds up all that follows it, and this is where that shows.
+std::string WhyWaiting(const LedgerEntry& file) {
+  if (file.stat.size <= file.position.offset) return "it is followed";
+  return fmt::format("it is followed, and {} bytes from line {} on are no whole record yet",
+                     file.stat.size - file.position.offset, file.position.line);
+}
+
 std::string WhySkipped(const LedgerEntry& file) {
   if (file.role == Role::kCopy) return "it is a copy of " + file.first_name;
   return file.role == Role::kBystander ? "it was rotated before it was followed" : "it was there before the first run";
@@ -93,7 +102,7 @@ Value ReportOn(const LedgerEntry& file) {
   if (!file.moved_to.empty()) entry.Set("moved_to", AsUtf8(file.moved_to));
   if (const Value& first = file.notes["duplicate_of"]; !first.is_null()) entry.Set("duplicate_of", first);
   if (file.to_put_away) entry.Set("why", "it has yet to be put away");
-  if (AwaitsMore(file)) entry.Set("why", "it is followed");
+  if (AwaitsMore(file)) entry.Set("why", WhyWaiting(file));
   return entry;
 }
 

@@ -13,6 +13,7 @@ namespace millrace::web {
 // Whether it is followed, and has been read to its present end. Its status is then "waiting".
 bool AwaitsMore(const LedgerEntry& file);
 std::string_view StatusOf(const LedgerEntry& file);
+std::string WhyWaiting(const LedgerEntry& file);
 std::string WhySkipped(const LedgerEntry& file);
 std::string_view ConditionOf(const LaneStatus& lane);
 

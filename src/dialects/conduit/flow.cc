@@ -151,7 +151,7 @@ class Translator {
       if (sink == nullptr || sink->folders.empty()) continue;
       const Location& folder = sink->folders[0];
       const std::string place = (sink->file_name.empty() ? folder : folder / sink->file_name).Uri();
-      if (place != flow.source.folders.at(0).Uri()) continue;
+      if (std::ranges::count(flow.source.folders, place, &Location::Uri) == 0) continue;
       pipeline_.Refuse("id", fmt::format("{} would read what it writes to {}", id_, place), "write somewhere else");
     }
   }

@@ -178,7 +178,11 @@ void Uploads::Complete(const File& file) {
 
   const Location target = folder_ / file.name;
   if (target.path == temporary.path) return;
-  if (server.Stat(target.path)) server.Remove(target.path);
+  const std::optional<FileStat> older = server.Stat(target.path);
+  if (older && older->is_folder) {
+    throw Error(Fault::kExists, fmt::format("cannot write {}: a folder has that name", target.Uri()), "move it away");
+  }
+  if (older) server.Remove(target.path);
   if (!server.Rename(temporary.path, target.path)) {
     throw Error(Fault::kDenied, fmt::format("cannot write {}: files cannot be renamed there", target.Uri()));
   }
