@@ -1,4 +1,4 @@
-millrace_layer(cli USES web native wso2 conduit flume)
+millrace_layer(cli USES web native wso2 conduit flume gingester)
 
 add_executable(millrace main.cc)
 target_link_libraries(millrace PRIVATE cli)

@@ -8,11 +8,13 @@
 #include "cli/commands.h"
 #include "cli/json_log.h"
 #include "cli/manual.h"
+#include "dialects/gingester/run.h"
 #include "dialects/native/reference.h"
 #include "dialects/native/schema.h"
 #include "dialects/native/unpacking.h"
 #include "format/kernel.h"
 #include "format/read_options.h"
+#include "storage/path.h"
 
 namespace millrace {
 namespace {
@@ -70,6 +72,7 @@ class CommandLine {
     AddInspect();
     AddFlowCommands();
     AddReference();
+    Add("gingester", "Run a Gingester command line.", [] { return ExitStatus(gingester::Run({})); });
     app_.footer(ComponentList() +
                 "\nExit status: 0 all went well; 1 a file failed or the run could not finish; 2 bad usage or config;\n"
                 "3 finished, but some records were rejected.");
@@ -237,6 +240,9 @@ int main(int argc, char** argv) {
   try {
     HandleSignals();
     SelectKernelFromEnvironment();
+    // Gingester's flags follow rules of their own.
+    if (NameOf(argv[0]) == "gingester") return gingester::Run({argv + 1, argv + argc});
+    if (argc > 1 && argv[1] == std::string_view("gingester")) return gingester::Run({argv + 2, argv + argc});
     return CommandLine().Run(argc, argv);
   } catch (const Error& error) {
     if (error.fault() != Fault::kUsage || LogsAsJson()) {

@@ -88,9 +88,11 @@ struct Regex::Impl {
     if (group_count > kMaxGroups) throw PatternError(source, 0, fmt::format("it has over {} groups", kMaxGroups));
   }
 
-  bool Match(const pcre2_code* code, std::string_view text, Groups* groups) const {
+  bool Match(const pcre2_code* code, std::string_view text, Groups* groups, size_t from = 0) const {
     const Matcher& matcher = Matcher::OfThisThread();
-    const int found = pcre2_match(code, Units(text), text.size(), 0, 0, matcher.data.get(), matcher.context.get());
+    const uint32_t options = from > 0 ? PCRE2_NO_UTF_CHECK : 0;  // The first match has checked it.
+    const int found =
+        pcre2_match(code, Units(text), text.size(), from, options, matcher.data.get(), matcher.context.get());
     if (found == PCRE2_ERROR_NOMATCH || IsUtf8Error(found)) return false;
     if (found < 0) Fail(found, text);
     if (groups == nullptr) return true;
@@ -133,6 +135,29 @@ Regex Regex::Compile(const ConfigNode& pattern, Problems& problems) {
 const std::string& Regex::pattern() const { return impl_->pattern; }
 
 size_t Regex::group_count() const { return impl_->group_count; }
+
+std::vector<std::pair<std::string, size_t>> Regex::NamedGroups() const {
+  uint32_t count = 0;
+  uint32_t size = 0;
+  PCRE2_SPTR entry = nullptr;
+  pcre2_pattern_info(impl_->anywhere.get(), PCRE2_INFO_NAMECOUNT, &count);
+  pcre2_pattern_info(impl_->anywhere.get(), PCRE2_INFO_NAMEENTRYSIZE, &size);
+  pcre2_pattern_info(impl_->anywhere.get(), PCRE2_INFO_NAMETABLE, static_cast<void*>(&entry));
+  std::vector<std::pair<std::string, size_t>> groups;
+  for (; groups.size() < count; entry += size) {
+    groups.emplace_back(reinterpret_cast<const char*>(entry + 2), entry[0] << 8 | entry[1]);
+  }
+  return groups;
+}
+
+void Regex::ForEachMatch(std::string_view text, const std::function<void(const Groups&)>& take) const {
+  Groups groups;
+  for (size_t from = 0; from <= text.size() && impl_->Match(impl_->anywhere.get(), text, &groups, from);) {
+    take(groups);
+    from = text.empty() ? 1 : groups[0].end() - text.data() + (groups[0].empty() ? 1 : 0);
+    while (from < text.size() && (text[from] & 0xC0) == 0x80) ++from;
+  }
+}
 
 bool Regex::Matches(std::string_view text, Groups* groups) const {
   return impl_->Match(impl_->whole.get(), text, groups);

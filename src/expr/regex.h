@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -27,12 +28,16 @@ class Regex {
 
   const std::string& pattern() const;
   size_t group_count() const;
+  std::vector<std::pair<std::string, size_t>> NamedGroups() const;  // With their numbers.
 
   // Whether all of `text` matches.
   bool Matches(std::string_view text, Groups* groups = nullptr) const;
 
   // Whether any part does. `groups` gets the first such part.
   bool Search(std::string_view text, Groups* groups = nullptr) const;
+
+  // Gives `take` the groups of each match in turn. It may use regular expressions itself.
+  void ForEachMatch(std::string_view text, const std::function<void(const Groups& groups)>& take) const;
 
   // Replaces every match. In `replacement`, $1 and ${name} stand for groups, and $$ for a dollar sign.
   std::string Replace(std::string_view text, std::string_view replacement) const;

@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <span>
 #include <unordered_map>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "data/json_scan.h"
+#include "format/csv_row.h"
 #include "format/scan.h"
 
 namespace millrace {
@@ -203,6 +206,26 @@ void EncodeCsv(const Batch& batch, const std::vector<std::string>& columns, cons
       refused.push_back({row, std::move(misfit)});
     }
   }
+}
+
+void AppendCsvRow(std::span<const std::string> cells, const CsvDialect& dialect, std::string& out) {
+  const size_t start = out.size();
+  const char quote = dialect.quote.value_or('\n');
+  const auto is_special = [&](char byte) { return byte == quote || byte == '\n' || byte == '\r'; };
+  for (const std::string& cell : cells) {
+    if (&cell != cells.data()) out += dialect.delimiter;
+    if (cell.find(dialect.delimiter) == std::string::npos && std::ranges::none_of(cell, is_special)) {
+      out += cell;
+    } else if (dialect.quote) {
+      out += quote;
+      for (const char byte : cell) out.append(byte == quote ? 2 : 1, byte);
+      out += quote;
+    } else {
+      out.resize(start);
+      throw Error(Fault::kBadRecord, Quoted(cell) + " cannot be written without quotes");
+    }
+  }
+  out += '\n';
 }
 
 }  // namespace millrace

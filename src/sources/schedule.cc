@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "expr/date_pattern.h"
 
 namespace millrace {
 namespace {
@@ -55,6 +56,16 @@ std::bitset<64> ParseField(std::string_view text, const Range& range) {
   return field;
 }
 
+tm ClockAt(time_t time, const TimeZone* zone) {
+  tm clock{};
+  if (zone == nullptr) return *localtime_r(&time, &clock);
+  const time_t offset = zone->OffsetAt(Timestamp(std::chrono::seconds(time))).count();
+  time += offset;
+  gmtime_r(&time, &clock);
+  clock.tm_gmtoff = offset;
+  return clock;
+}
+
 }  // namespace
 
 Schedule::Schedule(std::string_view text, Sunday sunday) {
@@ -73,19 +84,19 @@ Schedule::Schedule(std::string_view text, Sunday sunday) {
   weekdays_ = ParseField(fields[5], {"weekday", first_weekday, 7, "sunmontuewedthufrisat"}) >> first_weekday;
   if (weekdays_[7]) weekdays_.set(0);
   either_day_ = !IsWildcard(fields[3].substr(0, 1)) && !IsWildcard(fields[5].substr(0, 1));
-  if (!Find(WallNow())) throw Error(Fault::kUsage, fmt::format("the schedule {} never comes round", Quoted(text)));
+  if (!Find(WallNow(), nullptr)) {
+    throw Error(Fault::kUsage, fmt::format("the schedule {} never comes round", Quoted(text)));
+  }
 }
 
-std::optional<WallTime> Schedule::Find(WallTime after) const {
+std::optional<WallTime> Schedule::Find(WallTime after, const TimeZone* zone) const {
   constexpr time_t kHorizon = time_t{9} * 366 * 24 * 3600;  // Two leap days can be eight years apart.
   const time_t start = std::chrono::system_clock::to_time_t(after) + 1;
   // Steps of an hour at most stay right when the clocks change.
-  tm local{};
-  const time_t just_before = start - 1;
-  localtime_r(&just_before, &local);
+  tm local = ClockAt(start - 1, zone);
   for (time_t time = start; time < start + kHorizon;) {
     const long offset_before = local.tm_gmtoff;
-    localtime_r(&time, &local);
+    local = ClockAt(time, zone);
     const bool day = days_[local.tm_mday];
     const bool weekday = weekdays_[local.tm_wday];
     const bool today = months_[local.tm_mon + 1] && (either_day_ ? day || weekday : day && weekday);

@@ -8,6 +8,8 @@
 
 namespace millrace {
 
+class TimeZone;
+
 // A cron schedule in local time: minute, hour, day, month and weekday, or six fields with the second first.
 class Schedule {
  public:
@@ -17,12 +19,13 @@ class Schedule {
   // Throws Fault::kUsage, also for a schedule that never comes round.
   explicit Schedule(std::string_view text, Sunday sunday = Sunday::kZero);
 
-  WallTime NextAfter(WallTime time) const { return *Find(time); }
+  // By the clocks of `zone`, if there is one.
+  WallTime NextAfter(WallTime time, const TimeZone* zone = nullptr) const { return *Find(time, zone); }
 
  private:
   using Field = std::bitset<64>;
 
-  std::optional<WallTime> Find(WallTime after) const;
+  std::optional<WallTime> Find(WallTime after, const TimeZone* zone) const;
 
   Field seconds_, minutes_, hours_, days_, months_, weekdays_;
   bool either_day_ = false;  // Both kinds of day are restricted, and then cron takes a day that fits either.

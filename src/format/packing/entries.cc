@@ -6,11 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <clocale>
 #include <exception>
 
 #include "base/text.h"
 #include "format/packing/cursors.h"
+#include "format/packing/utf8_locale.h"
 
 namespace millrace {
 namespace {
@@ -34,6 +34,11 @@ bool IsTar(std::string_view head) {
   return magic.starts_with("ustar\0"sv) || magic.starts_with("ustar  \0"sv);
 }
 
+std::string_view KindOf(std::string_view head) {
+  if (IsZip(head)) return "zip";
+  return head.starts_with("7z\xBC\xAF\x27\x1C") ? "7z" : head.starts_with("Rar!\x1A\x07") ? "rar" : "tar";
+}
+
 bool IsDocument(std::string_view name, std::string_view head) {
   constexpr std::array kEndings{".xlsx", ".xlsm", ".ods", ".docx"};
   constexpr std::array kFirstEntries{"[Content_Types].xml", "_rels/", "docProps/", "customXml/", "[trash]/", "xl/",
@@ -44,24 +49,11 @@ bool IsDocument(std::string_view name, std::string_view head) {
          std::ranges::any_of(kFirstEntries, [&](const char* entry) { return first_entry.starts_with(entry); });
 }
 
-// libarchive gives names in the charset of the thread's locale, and drops those that it cannot spell.
-class Utf8Locale {
- public:
-  Utf8Locale() {
-    static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    before_ = uselocale(utf8);
-  }
-  ~Utf8Locale() { uselocale(before_); }
-
- private:
-  locale_t before_;
-};
-
 // One pass of libarchive.
 class Cursor {
  public:
   Cursor(Content& content, std::optional<uint64_t> size, const Allowance& allowance)
-      : content_(content), is_zip_(IsZip(content.head())), size_(size), allowance_(allowance) {}
+      : content_(content), kind_(KindOf(content.head())), size_(size), allowance_(allowance) {}
   Cursor(const Cursor&) = delete;
   ~Cursor() { archive_read_free(archive_); }
 
@@ -97,7 +89,13 @@ class Cursor {
 
  private:
   void Open() {
-    if (!is_zip_) {
+    if (kind_ == "7z") {
+      archive_read_support_format_7zip(archive_);
+      if (size_) archive_read_set_seek_callback(archive_, Seek);
+    } else if (kind_ == "rar") {
+      archive_read_support_format_rar(archive_);
+      archive_read_support_format_rar5(archive_);
+    } else if (kind_ == "tar") {
       archive_read_support_format_tar(archive_);
       // Otherwise whatever follows a block of zeros is dropped without a word.
       archive_read_set_format_option(archive_, "tar", "read_concatenated_archives", "1");
@@ -111,7 +109,7 @@ class Cursor {
     archive_read_set_read_callback(archive_, Pull);
     archive_read_set_callback_data(archive_, this);
     if (archive_read_open1(archive_) != ARCHIVE_OK) {
-      Fail(ARCHIVE_FATAL, is_zip_ ? "the directory at its end is missing" : nullptr);
+      Fail(ARCHIVE_FATAL, kind_ == "zip" ? "the directory at its end is missing" : nullptr);
     }
   }
 
@@ -132,7 +130,7 @@ class Cursor {
 
   void End() {
     header_.reset();
-    if (!is_zip_ && archive_filter_bytes(archive_, 0) == archive_read_header_position(archive_)) {
+    if (kind_ == "tar" && archive_filter_bytes(archive_, 0) == archive_read_header_position(archive_)) {
       Fail(ARCHIVE_FATAL, "its end mark is missing");
     }
     // A layer around it has its checksum at the very end.
@@ -158,11 +156,10 @@ class Cursor {
     if (input_error_) std::rethrow_exception(input_error_);
     if (reason == nullptr) reason = archive_error_string(archive_);
     const std::string detail = reason != nullptr ? Printable(Trim(reason)) : "no reason is given";
-    if (detail.starts_with("Unsupported")) {
+    if (kind_ == "zip" && detail.starts_with("Unsupported")) {
       throw Error(Fault::kBadFile, "its zip archive cannot be read: " + detail, "have it made with plain deflate");
     }
-    throw Error(Fault::kBadFile,
-                fmt::format("its {} archive is cut short or damaged ({})", is_zip_ ? "zip" : "tar", detail),
+    throw Error(Fault::kBadFile, fmt::format("its {} archive is cut short or damaged ({})", kind_, detail),
                 "have it sent again");
   }
 
@@ -197,7 +194,7 @@ class Cursor {
   }
 
   Content& content_;
-  const bool is_zip_;
+  const std::string_view kind_;
   const std::optional<uint64_t> size_;
   const Allowance& allowance_;
   archive* const archive_ = archive_read_new();

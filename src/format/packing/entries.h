@@ -15,8 +15,8 @@ namespace millrace {
 bool IsArchive(std::string_view name, std::string_view head);
 bool IsNamedAsArchive(std::string_view name);
 
-// The entries of one zip or tar, just as it lists them. They count from 1, and can be read in any order, but going
-// back means starting from the top. A fault of the archive is thrown as Fault::kBadFile.
+// The entries of one zip, tar, 7z or rar, just as it lists them. They count from 1, and can be read in any order, but
+// going back means starting from the top. A fault of the archive is thrown as Fault::kBadFile.
 class Entries {
  public:
   struct Header {
@@ -29,7 +29,7 @@ class Entries {
     bool has_password = false;
   };
 
-  // With `size`, seeking in `content` is cheap, and a zip is read by its directory.
+  // With `size`, seeking in `content` is cheap, and a zip is read by its directory. A 7z needs that.
   Entries(Content& content, std::optional<uint64_t> size, const Allowance& allowance);
   ~Entries();
 

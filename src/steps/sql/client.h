@@ -27,6 +27,11 @@ struct SqlAnswer {
   bool has_more_rows = false;
 };
 
+struct SqlColumn {
+  std::string name;
+  std::string table;  // Empty for an expression.
+};
+
 // One connection, for one thread at a time.
 class SqlClient {
  public:
@@ -35,12 +40,18 @@ class SqlClient {
   // Runs the calls in order and commits them together. If the database refuses a value, none takes effect, and it
   // throws Fault::kBadRecord. After any other Error the client is of no more use.
   virtual std::vector<SqlAnswer> Run(std::span<const SqlCall> calls, Arena& arena) = 0;
+
+  // Runs one statement, in whatever transaction the ones before it have opened, and gives `take` each row as it comes.
+  // Errors are as above.
+  virtual std::vector<SqlColumn> Stream(const SqlCall& call,
+                                        const std::function<void(std::span<const Cell>)>& take) = 0;
 };
 
 struct SqlOptions {
   std::string url;  // postgresql://... or sqlite:PATH
   bool read_only = false;
   Duration timeout = std::chrono::seconds(60);
+  bool creates = false;  // An SQLite file that is missing.
 };
 
 using SqlConnector = std::function<std::unique_ptr<SqlClient>()>;

@@ -4,6 +4,7 @@
 #include <libpq-fe.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
 #include "data/json.h"
@@ -107,9 +108,49 @@ class PostgresClient final : public SqlClient {
     return answers;
   }
 
+  std::vector<SqlColumn> Stream(const SqlCall& call, const std::function<void(std::span<const Cell>)>& take) override {
+    std::vector<std::optional<std::string>> texts;
+    for (const Cell parameter : call.parameters) texts.push_back(TextOf(parameter, texts.size() + 1));
+    std::vector<const char*> values;
+    std::ranges::transform(texts, std::back_inserter(values),
+                           [](const auto& text) { return text ? text->c_str() : nullptr; });
+    connection_.Sent(PQsendQueryParams(connection_.get(), std::string(call.statement).c_str(),
+                                       static_cast<int>(values.size()), nullptr, values.data(), nullptr, nullptr, 0));
+    PQsetSingleRowMode(connection_.get());
+
+    Postgres::Result last;
+    Arena arena;
+    for (std::vector<Cell> row; Postgres::Result result = connection_.NextResult(); row.clear(), arena.Reset()) {
+      last = std::move(result);
+      if (PQntuples(last.get()) == 0) continue;
+      for (int column = 0; column < PQnfields(last.get()); ++column) row.push_back(FirstRowAt(*last, column, arena));
+      take(row);
+    }
+    if (Failed(*last)) {
+      if (PQstatus(connection_.get()) == CONNECTION_OK) throw Error(Fault::kBadRecord, ServerReason(*last));
+      throw connection_.Failure(*last, "run " + Quoted(call.statement));
+    }
+    std::vector<SqlColumn> columns;
+    columns.reserve(PQnfields(last.get()));
+    for (int i = 0; i < PQnfields(last.get()); ++i) {
+      columns.push_back({PQfname(last.get(), i), TableName(PQftable(last.get(), i))});
+    }
+    return columns;
+  }
+
  private:
+  const std::string& TableName(Oid table) {
+    if (!table_names_.contains(table)) {
+      const Postgres::Result found =
+          connection_.Run("SELECT max(relname::text) FROM pg_class WHERE oid = $1", {std::to_string(table)});
+      table_names_[table] = PQgetvalue(found.get(), 0, 0);
+    }
+    return table_names_[table];
+  }
+
   Postgres connection_;
   bool read_only_;
+  std::map<Oid, std::string> table_names_;
 };
 
 }  // namespace

@@ -43,8 +43,9 @@ class SqliteClient final : public SqlClient {
  public:
   SqliteClient(std::string path, const SqlOptions& options) : path_(std::move(path)) {
     sqlite3* connection = nullptr;
-    const int code = sqlite3_open_v2(path_.c_str(), &connection,
-                                     options.read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE, nullptr);
+    const int mode = options.read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+    const int code =
+        sqlite3_open_v2(path_.c_str(), &connection, mode | (options.creates ? SQLITE_OPEN_CREATE : 0), nullptr);
     connection_.reset(connection);
     if (code != SQLITE_OK) {
       throw Error(Fault::kUnavailable, fmt::format("cannot open {}: {}", path_, sqlite3_errmsg(connection)),
@@ -69,15 +70,34 @@ class SqliteClient final : public SqlClient {
     return answers;
   }
 
+  std::vector<SqlColumn> Stream(const SqlCall& call, const std::function<void(std::span<const Cell>)>& take) override {
+    const Running running = Start(call);
+    sqlite3_stmt* statement = running.get();
+    Arena arena;
+    for (std::vector<Cell> row; Check(sqlite3_step(statement), call.statement) == SQLITE_ROW;
+         row.clear(), arena.Reset()) {
+      for (int column = 0; column < sqlite3_column_count(statement); ++column)
+        row.push_back(ValueAt(statement, column, arena));
+      take(row);
+    }
+    std::vector<SqlColumn> columns;
+    for (int column = 0; column < sqlite3_column_count(statement); ++column) {
+      const char* table = sqlite3_column_table_name(statement, column);
+      columns.push_back({sqlite3_column_name(statement, column), table != nullptr ? table : ""});
+    }
+    return columns;
+  }
+
  private:
   struct Close {
     void operator()(sqlite3* connection) const { sqlite3_close(connection); }
     void operator()(sqlite3_stmt* statement) const { sqlite3_finalize(statement); }
   };
   using Statement = std::unique_ptr<sqlite3_stmt, Close>;
+  using Running = std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>;
 
-  SqlAnswer Execute(const SqlCall& call, Arena& arena) {
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> running(Prepared(call.statement), sqlite3_reset);
+  Running Start(const SqlCall& call) {
+    Running running(Prepared(call.statement), sqlite3_reset);
     sqlite3_stmt* statement = running.get();
     for (int index = 1; index <= sqlite3_bind_parameter_count(statement); ++index) {
       // To SQLite, $2 is only a name, which is numbered where it first stands. A bare ? has none.
@@ -89,7 +109,12 @@ class SqliteClient final : public SqlClient {
       }
       Check(Bind(statement, index, call.parameters[number - 1]), call.statement);
     }
+    return running;
+  }
 
+  SqlAnswer Execute(const SqlCall& call, Arena& arena) {
+    const Running running = Start(call);
+    sqlite3_stmt* statement = running.get();
     SqlAnswer answer;
     const bool has_row = Check(sqlite3_step(statement), call.statement) == SQLITE_ROW;
     for (int column = 0; column < sqlite3_column_count(statement); ++column) {
@@ -106,6 +131,8 @@ class SqliteClient final : public SqlClient {
 
   sqlite3_stmt* Prepared(std::string_view text) {
     if (const auto found = statements_.find(text); found != statements_.end()) return found->second.get();
+    constexpr size_t kMostKept = 1000;  // A template can make a new one for every record.
+    if (statements_.size() == kMostKept) statements_.clear();
     std::string_view rest = text;
     Statement statement = PrepareNext(rest);
     if (!statement || PrepareNext(rest)) throw Failure(Fault::kUsage, text, "it must be exactly one statement");

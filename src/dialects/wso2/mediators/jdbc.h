@@ -1,6 +1,6 @@
 #pragma once
 
-// JDBC's URLs, types and placeholders, as those of the SQL client.
+// JDBC's types and placeholders, as those of the SQL client.
 
 #include <optional>
 #include <span>
@@ -9,17 +9,9 @@
 
 #include "config/node.h"
 #include "data/cell.h"
+#include "steps/sql/jdbc.h"
 
 namespace millrace::wso2 {
-
-struct JdbcSource {
-  std::string url;
-  bool is_postgres = false;
-  bool untyped_strings = false;  // stringtype=unspecified
-};
-
-// Throws Fault::kUsage for another kind of database, or a parameter that has no counterpart.
-JdbcSource TranslateJdbcUrl(std::string_view url, const std::string& user, const std::string& password);
 
 struct JdbcType {
   std::string_view name;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include "dialects/gingester/key.h"
+
+namespace millrace::gingester {
+
+// The exception that a handler gets, and the frame that goes with it.
+Item DescribeFailure(const circuit::Failure& failure, Stash& stash);
+
+// Writes an entry for each failure to the log, or to the stream that is stashed under a key. It never fails.
+Behaviour ErrorLog(std::optional<Key> stream = std::nullopt);
+
+}  // namespace millrace::gingester

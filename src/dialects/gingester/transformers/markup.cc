@@ -1,0 +1,255 @@
+// XML and YAML.
+
+#include <libxml/xmlreader.h>
+#include <libxml/xpath.h>
+#include <yaml-cpp/yaml.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "data/json.h"
+#include "dialects/gingester/catalog.h"
+#include "engine/circuit/streams.h"
+#include "expr/regex.h"
+#include "xml/document.h"
+
+namespace millrace::gingester {
+namespace {
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+struct Xml final : circuit::Thing {
+  Xml(std::shared_ptr<XmlDocument> owner, XmlNode* part) : document(std::move(owner)), node(part) {}
+
+  std::string Show() const override { return ToXml(node->type == XML_DOCUMENT_NODE ? RootOf(*document) : node); }
+
+  Item Property(std::string_view name) const override {
+    if (name == "textContent" || name == "nodeValue") return Item::Text(TakeXmlString(xmlNodeGetContent(node)));
+    return name == "nodeName" || name == "localName" ? Item::Text(std::string(LocalName(node))) : Item();
+  }
+
+  std::shared_ptr<XmlDocument> document;
+  XmlNode* node;
+};
+
+Item ReadXml(const Item& in) {
+  const auto document = std::make_shared<XmlDocument>(ParseXml(in.input().ReadAll(), nullptr));
+  return Item::Of(kXml, std::make_shared<Xml>(document, reinterpret_cast<XmlNode*>(document->get())));
+}
+
+Behaviour XPath(Setup& s) {
+  return [path_of = s.Template("xPath")](V v) {
+    const Xml& xml = static_cast<const Xml&>(v.in.thing());
+    const std::string path = path_of(v);
+    const Owned<xmlXPathContext> context(xmlXPathNewContext(xml.document->get()), xmlXPathFreeContext);
+    const XmlSandbox sandbox;
+    const Owned<xmlXPathObject> found(xmlXPathNodeEval(xml.node, XmlChars(path.c_str()), context.get()),
+                                      xmlXPathFreeObject);
+    if (!found || found->type != XPATH_NODESET) {
+      Fail(fmt::format("{} does not select nodes: {}", Quoted(path), sandbox.first_error()));
+    }
+    for (int i = 0; found->nodesetval != nullptr && i < found->nodesetval->nodeNr; ++i) {
+      XmlNode* node = found->nodesetval->nodeTab[i];
+      if (node->type != XML_NAMESPACE_DECL) v.Emit(Item::Of(kXml, std::make_shared<Xml>(xml.document, node)));
+    }
+  };
+}
+
+Json ElementAsJson(const XmlNode* element) {
+  if (element->properties == nullptr && ChildElements(element).empty()) return JsonText(TextOf(element));
+  const Json object = JsonTree::Make(JsonType::kObject);
+  const auto add = [&](std::string_view name, const Json& value) {
+    Json old = object->Find(name);
+    if (old && !old->is_array()) {
+      const Json first = std::exchange(old, JsonTree::Make(JsonType::kArray));
+      old->Append(first);
+    }
+    if (old) old->Append(value);
+    object->Set(std::string(name), old ? old : value);
+  };
+  for (const xmlAttr* attribute = element->properties; attribute != nullptr; attribute = attribute->next) {
+    add(XmlView(attribute->name), JsonText(TextOf(reinterpret_cast<const XmlNode*>(attribute))));
+  }
+  for (const XmlNode* child = element->children; child != nullptr; child = child->next) {
+    const bool is_text = child->type == XML_TEXT_NODE || child->type == XML_CDATA_SECTION_NODE;
+    if (IsElement(child)) add(LocalName(child), ElementAsJson(child));
+    if (is_text && xmlIsBlankNode(child) == 0) add("", JsonText(std::string(XmlView(child->content))));
+  }
+  return object;
+}
+
+Item XmlToJson(const Item& in) {
+  const Json json = ElementAsJson(RootOf(ParseXml(in.input().ReadAll(), nullptr)));
+  if (json->is_object()) return Item::Json(json);
+  const Json object = JsonTree::Make(JsonType::kObject);
+  if (!JavaTrim(json->text()).empty()) object->Set("", json);
+  return Item::Json(object);
+}
+
+struct XmlStep {
+  bool Fits(xmlTextReader* reader) const {
+    return (name == "*" || name == XmlView(xmlTextReaderConstLocalName(reader))) &&
+           std::ranges::all_of(attributes, [&](const auto& test) {
+             unsigned char* value = xmlTextReaderGetAttribute(reader, XmlChars(test.first.c_str()));
+             if (value == nullptr) return false;
+             const std::string text = TakeXmlString(value);
+             return !test.second || test.second == text;
+           });
+  }
+
+  std::string name;
+  std::vector<std::pair<std::string, std::optional<std::string>>> attributes;
+};
+
+std::vector<XmlStep> StepsOf(const std::string& path) {
+  static const std::string test = R"re(@([^\s=\]]+)(?:\s*=\s*(?|'([^']*)'|"([^"]*)"))?)re";
+  static const Regex step(fmt::format(R"(\G/([^/\[\]]+)(\[\s*{0}(?:\s+and\s+{0})*\s*\])?)", test));
+  static const Regex attribute(test);
+  std::vector<XmlStep> steps;
+  size_t taken = 0;
+  step.ForEachMatch(path, [&](const Regex::Groups& parts) {
+    taken += parts[0].size();
+    steps.push_back({std::string(parts[1])});
+    attribute.ForEachMatch(parts[2], [&](const Regex::Groups& each) {
+      steps.back().attributes.emplace_back(
+          each[1], each[2].data() != nullptr ? std::optional(std::string(each[2])) : std::nullopt);
+    });
+  });
+  if (steps.empty() || taken != path.size()) {
+    Refuse(Quoted(path) + " cannot be streamed", "write it as in /feed/entry[@lang='en']");
+  }
+  return steps;
+}
+
+Behaviour XmlStream(Setup& s) {
+  return [steps_of = Prepared<std::vector<XmlStep>>(s.Template("path"), StepsOf)](V v) {
+    struct Source {
+      circuit::Input& input;
+      std::exception_ptr failure;
+    } source{v.in.input()};
+    const auto read = [](void* self, char* into, int size) {
+      auto& from = *static_cast<Source*>(self);
+      try {
+        const size_t count = from.input.Peek().copy(into, size);
+        from.input.Skip(count);
+        return static_cast<int>(count);
+      } catch (const Error&) {
+        from.failure = std::current_exception();
+        return -1;
+      }
+    };
+    const std::vector<XmlStep> steps = steps_of(v);
+    const XmlSandbox sandbox;
+    const Owned<xmlTextReader> owned(xmlReaderForIO(read, nullptr, &source, nullptr, nullptr, XML_PARSE_NONET),
+                                     xmlFreeTextReader);
+    xmlTextReader* reader = owned.get();
+    int state = xmlTextReaderRead(reader);
+    while (state == 1) {
+      const auto depth = static_cast<size_t>(xmlTextReaderDepth(reader));
+      const bool fits = xmlTextReaderNodeType(reader) == XML_READER_TYPE_ELEMENT && steps[depth].Fits(reader);
+      const XmlNode* match = fits && depth + 1 == steps.size() ? xmlTextReaderExpand(reader) : nullptr;
+      if (match != nullptr) {
+        v.Emit(Item::Text(ToXml(match)));
+        circuit::HeedInterrupt();
+      }
+      state = fits && depth + 1 < steps.size() ? xmlTextReaderRead(reader) : xmlTextReaderNext(reader);
+    }
+    if (source.failure) std::rethrow_exception(source.failure);
+    if (state != 0) {
+      throw Error(Fault::kBadFile, fmt::format("not valid XML at line {}: {}", sandbox.line(), sandbox.first_error()));
+    }
+  };
+}
+
+// Aliases can repeat a node, and can make it hold itself, so `budget` counts the values that may still be made.
+Json YamlAsJson(const YAML::Node& yaml, size_t depth, size_t& budget) {
+  static const Regex number(R"([-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)");
+  if (budget-- == 0 || depth > kMaxNesting) Fail("the YAML is nested too deeply, or its aliases repeat too much");
+  if (yaml.IsScalar()) {
+    const std::string& text = yaml.Scalar();
+    if (yaml.Tag() != "?") return JsonText(text);
+    if (EqualsIgnoringCase(text, "true") || EqualsIgnoringCase(text, "false")) {
+      return JsonTree::Make(JsonType::kBoolean, AsciiLower(text));
+    }
+    const std::string digits = text.substr(text.starts_with('+') ? 1 : 0);
+    if (IsJsonNumber(digits)) return JsonTree::Make(JsonType::kNumber, JavaNumber(digits));
+    return number.Matches(text) && text.find('.') != std::string::npos
+               ? ToJson(Item::Real(kDouble, std::strtod(text.c_str(), nullptr)))
+               : JsonText(text);
+  }
+  Json json = JsonTree::Make(yaml.IsMap() ? JsonType::kObject : yaml.IsSequence() ? JsonType::kArray : JsonType::kNull);
+  for (const auto& entry : yaml) {
+    if (yaml.IsMap()) {
+      json->Set(entry.first.as<std::string>(), YamlAsJson(entry.second, depth + 1, budget));
+    } else {
+      json->Append(YamlAsJson(entry, depth + 1, budget));
+    }
+  }
+  return json;
+}
+
+Item YamlToJson(const Item& in) {
+  const std::string text = circuit::Input(circuit::Decoded(in, "")).ReadAll();
+  size_t budget = text.size() + 1'000'000;
+  try {
+    return Item::Json(YamlAsJson(YAML::Load(text), 0, budget));
+  } catch (const YAML::Exception& error) {
+    throw Error(Fault::kBadFile, fmt::format("not valid YAML at line {}: {}", error.mark.line + 1, error.msg));
+  }
+}
+
+struct YamlWriter {
+  static std::string Plainly(const std::string& text) {
+    static const Regex plain(R"((?i)(?!(true|false|null|yes|no|on|off|y|n)\z)[\pL_/$]([\pL\pN_./$ -]*[\pL\pN_./$-])?)");
+    return plain.Matches(text) ? text : JsonText(text)->ToJson();
+  }
+
+  static bool IsBlock(const JsonTree& json) { return json.is_container() && !json.children().empty(); }
+
+  // The first line goes on from what is there.
+  void Write(const JsonTree& json, size_t indent, std::string& out) const {
+    if (!IsBlock(json)) {
+      out += (json.is_text() && minimizes_quotes ? Plainly(json.text()) : json.ToJson()) + "\n";
+      return;
+    }
+    for (const auto& child : json.children()) {
+      if (&child != json.children().data()) out.append(indent, ' ');
+      const size_t inner = json.is_object() && child.value->is_array() ? indent : indent + 2;
+      out += json.is_array() ? "- "
+                             : Plainly(child.name) + (IsBlock(*child.value) ? ":\n" + std::string(inner, ' ') : ": ");
+      Write(*child.value, inner, out);
+    }
+  }
+
+  void operator()(V v) const {
+    std::string out = IsBlock(v.in.tree()) ? "---\n" : "--- ";
+    Write(v.in.tree(), 0, out);
+    v.Emit(Item::Text(std::move(out)));
+  }
+
+  bool minimizes_quotes;
+};
+
+Behaviour JsonToYaml(Setup& s) {
+  for (const std::string& feature : s.Strings("features")) {
+    if (feature != "MINIMIZE_QUOTES") Refuse(fmt::format("the feature {} is not supported", Quoted(feature)));
+  }
+  return YamlWriter{!s.Strings("features").empty()};
+}
+
+}  // namespace
+
+Family MarkupTransformers() {
+  return {"XML and YAML",
+          {
+              {"XmlToJson", kInput, kJson, "; maxAttributeSize", XmlToJson},
+              {"XmlStream", kInput, kText, "path~", XmlStream},
+              {"XmlFromInputStream", kInput, kXml, "", ReadXml},
+              {"Xml.XPath", kXml, kXml, "xPath~", XPath},
+              {"YamlToJson", kInput, kJson, "", YamlToJson},
+              {"Yaml.JsonToYaml", kJson, kText, "features...", JsonToYaml},
+          }};
+}
+
+}  // namespace millrace::gingester

@@ -1,0 +1,252 @@
+"""Gingester beyond single command lines: signals, large streams, servers, and the step of native flows."""
+
+import gzip
+import http.client
+import json
+import re
+import shlex
+import signal
+import sqlite3
+import subprocess
+import tarfile
+import zipfile
+import zlib
+from contextlib import closing, contextmanager
+
+import pytest
+
+from harness import PROGRAM, ROOT, wait_until
+from servers.backend import Backend
+from servers.kafka import Mock, consume
+from servers.server import USER
+
+
+def run(work, line, **options):
+    """Returns the lines of the output, and the log."""
+    done = work.millrace("gingester", "-r", "0", *shlex.split(line), **options)
+    return done.stdout.splitlines(), done.stderr
+
+
+def output(work, line, **options):
+    lines, log = run(work, line, **options)
+    assert log == ""
+    return lines
+
+
+@contextmanager
+def started(work, line):
+    """Gives the process, and a function that waits for a pattern in what it prints and logs."""
+    def printed(pattern):
+        def search():
+            return re.search(pattern, (work / "background.log").read_text(), re.MULTILINE)
+
+        wait_until(search, pattern)
+        return search()
+
+    with work.running("gingester", "-r", "0", *shlex.split(line)) as process:
+        yield process, printed
+
+
+@pytest.mark.parametrize("line", ["", "-t Nonsense --help", "-h"])
+def test_the_help_is_the_reference_page(work, line):
+    page = (ROOT / "docs/gingester-reference.md").read_text()
+    assert work.millrace("gingester", *line.split()).stdout == page, \
+        "run: millrace gingester --help > docs/gingester-reference.md"
+
+
+def test_it_answers_to_its_own_name(work):
+    (work / "gingester").symlink_to(PROGRAM)
+    assert subprocess.check_output([work / "gingester", "-r", "0", "-t", "StdOut"]) == b"seed signal\n"
+
+
+@pytest.mark.parametrize("grace", ["-gs", ""])
+def test_an_interrupt_finishes_the_scopes_only_with_grace(work, grace):
+    line = f"{grace} -t Repeat 2000000000 -t Delay 1 -t StdOut -t OnFinish -t StdOut"
+    with started(work, line) as (process, printed):
+        printed("seed signal")
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert ("finish signal" in (work / "background.log").read_text()) == bool(grace)
+
+
+def test_it_ends_when_nobody_reads_its_output():
+    line = "-t Repeat 2000000000 -t StdOut"
+    with subprocess.Popen([PROGRAM, "gingester", *line.split()], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert process.wait(60) == 128 + signal.SIGPIPE
+
+
+def test_a_line_is_not_kept_waiting_for_the_next():
+    line = "-r 0 -t StdIn -t InputStreamToJson -t JsonWrap -t StdOut"
+    with subprocess.Popen([PROGRAM, "gingester", *line.split()], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          bufsize=0) as process:
+        for number in range(2):
+            process.stdin.write(b"[%d]\n" % number)
+            assert process.stdout.readline() == b'{"value":[%d]}\n' % number
+
+
+def test_a_timer_closes_groups(work):
+    line = "-t CronJob '* * * * * *' -sft GroupByTimeInterval PT0.05S inactivity -stof -f interval -t StdOut"
+    with started(work, line) as (_, printed):
+        printed("^0$")
+
+
+def test_a_watch_sees_a_new_file(work):
+    with started(work, "-t PathWatch in -t ToString -t StdOut"):
+        wait_until(lambda: work.write("in/a", "x") and "in/a\n" in (work / "background.log").read_text(), "the path")
+
+
+ROWS = [{"id": str(n), "note": f'é "{n}",\nnext' * (n % 3), "pad": "x" * (n % 50)} for n in range(20000)]
+AS_LINES = "\n".join(json.dumps(row, ensure_ascii=False, separators=(",", ":")) for row in ROWS)
+
+
+@pytest.mark.parametrize("between", ["", "-s", "-pt 1"], ids=["as runs", "as items", "on a worker"])
+@pytest.mark.parametrize("reader", ["DsvToJson", "InputStreamToJson", "ToLines", "JsonStream $.rows[*]"])
+def test_records_survive_the_edges_of_blocks(work, reader, between):
+    if reader == "DsvToJson":
+        rows = ['{id},"{}",{pad}'.format(row["note"].replace('"', '""'), **row) for row in ROWS]
+        work.write("a", "\r\n".join(["id,note,pad", *rows]))
+    else:
+        work.write("a", json.dumps({"rows": ROWS}, indent=1) if "$" in reader else AS_LINES)
+    output(work, f"-sft PathDef a -t {reader} {between} -stt Join -t PathWrite b")
+    assert (work / "b").read_text() == AS_LINES
+
+
+@pytest.mark.parametrize("middle", ["-t DsvToJson -stt Join", "-t DsvToJson -pt 2 -stt Join -t ToLines -stt Join",
+                                    "-t Compress -t InputStreamGunzip"])
+def test_memory_does_not_grow_with_the_stream(work, middle):
+    def peak_mib(rows):
+        work.write("a", "a,b\n" + f"{'x' * 500},{'y' * 500}\n" * rows)
+        line = f"-r 0 -sft PathDef a {middle} -t PathOverwrite /dev/null"
+        done = subprocess.run(["time", "-f", "%M", PROGRAM, "gingester", *line.split()], cwd=work.root, check=True,
+                              capture_output=True)
+        return int(done.stderr) / 1024
+
+    assert peak_mib(100_000) < peak_mib(20_000) + 40
+
+
+def test_a_search_follows_no_link(work):
+    work.write("in/d/a", "")
+    (work / "in/d/loop").symlink_to("..")
+    assert output(work, """-t PathSearch '{root: "in", globs: "**a"}' -f description -t StdOut""") == ["d/a"]
+
+
+def test_archives_agree_with_other_programs(work):
+    with zipfile.ZipFile(work / "in/a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("d/", "")
+        archive.writestr("d/é.gz", gzip.compress(b"one") + gzip.compress(b"two"))
+        archive.writestr("b.zz", zlib.compress(b"three"))
+    unpack = "-t PathDef in/a.zip -t Unpack"
+    assert output(work, unpack + " -a String -t StringDef '${description}=${__in__}' -t StdOut") == [
+        "d/é.gz :: é=onetwo", "b.zz :: b=three"]
+    output(work, unpack + """ -t Pack '${description?keep_after(":: ")}' -t Compress bz2 -t PathWrite b.tar.bz2""")
+    with tarfile.open(work / "b.tar.bz2") as archive:
+        assert {each.name: archive.extractfile(each).read() for each in archive} == {"é": b"onetwo", "b": b"three"}
+
+
+@pytest.fixture
+def backend():
+    with Backend() as server:
+        yield server
+
+
+def test_http_follows_pages_through_a_wormhole(work, backend):
+    pages = {"/1": {"rows": ["a", "b"], "next": "/2"}, "/2": {"rows": ["c"]}}
+    backend.answer = lambda request: (200, pages[request.path])
+    line = (f"-t StringDef /1 -wo -t Http GET '{backend.url}${{__in__}}' -a Json -sfs page "
+            "-t JsonPath $.next optional -wi -stf page -t JsonPath $.rows[*] -t StdOut")
+    assert output(work, line) == ["a", "b", "c"]
+
+
+def test_http_retries_and_redirects_and_no_status_fails(work, backend):
+    replies = iter([503, (307, b"", {"Location": "/b"}), (404, b"gone", {"X-Why": "moved"})])
+    backend.answer = lambda request: next(replies)
+    options = json.dumps({"method": "POST", "uri": backend.url + "/a", "headers": {"X-Who": "${who}"},
+                          "backoff": "1ms"})
+    show = """-t StdOut -t StringDef '${status} ${headers["x-why"][0]}' -t StdOut"""
+    assert output(work, f"-ss who me -t Http '{options}' {show}") == ["gone", "404 moved"]
+    assert [(each.path, each.body, each.headers["X-Who"]) for each in backend.requests] == [
+        (path, b"seed signal", "me") for path in ("/a", "/a", "/b")]
+
+
+def test_http_has_a_cache(work, backend):
+    backend.answer = lambda request: (200, request.path.encode())
+    line = f"-t Repeat 4 -t Cycle a b -t ...2 Http GET '{backend.url}/${{__in__}}' -t StdOut"
+    assert output(work, line) == ["/a", "/b"] * 2
+    assert len(backend.requests) == 2
+
+
+def test_text_cannot_add_a_header(work, backend):
+    _, log = run(work, f"""-ss v '"a\\nX-More: b"' -t Http GET {backend.url} '{{"X-Who": "${{v}}"}}'""")
+    assert "cannot hold a line break" in log and not backend.requests
+
+
+def test_the_server_answers_on_loopback(work):
+    line = ("-gs -t HttpServer 0 -t RegexFilterOut drop -t HttpSetStatus 201 "
+            "-t HttpSetHeaders '{Seen: \"${description}\"}' "
+            "-t StringDef '${__in__} ${http.request.query.q} ${http.request.cookies.c.value}' -t HttpRespond")
+    with started(work, line) as (process, printed):
+        with closing(http.client.HTTPConnection(printed(r"http://(127\.0\.0\.1:\d+)")[1], timeout=60)) as client:
+            headers = {"Cookie": "c=3", "Content-Encoding": "gzip"}
+            client.request("POST", "/a.txt?q=1&q=2", gzip.compress(b"hi"), headers)
+            reply = client.getresponse()
+            assert (reply.status, reply.read()) == (201, b"hi 2 3")
+            assert (reply.headers["Seen"], reply.headers["Content-Type"]) == ("POST /a.txt", "text/plain")
+            client.request("POST", "/", b"drop")
+            assert client.getresponse().status == 500
+        process.terminate()
+        assert process.wait(60) == 128 + signal.SIGTERM
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
+def test_jdbc_loads_changes_and_queries(work, request, kind):
+    url = "jdbc:sqlite:a.db"
+    if kind == "postgresql":
+        database = request.getfixturevalue("database")
+        url = f"jdbc:postgresql://127.0.0.1:{database.server.port}/{database.name}?user={USER}"
+
+    def node(name, **options):
+        return f"-t {name} {shlex.quote(json.dumps({'url': url, **options}))}"
+
+    work.write("a", '{"id": 1, "name": "a\'; --"}\n{"id": 2, "kg": 2.5}')
+    output(work, "-t PathDef a " + node("JdbcLoadJson", table="lots"))
+    both = ["update lots set id = :id where id = 2", "insert into missing values (1)"]
+    assert "SQLException" in run(work, "-t IntDef 9 -s id " + node("JdbcDml", dml=both))[1]
+    output(work, "-t IntDef 3 -s id " + node("JdbcDml", dml=both[0]))
+    query = "select name, kg, id + 1 as next from lots where id >= :least order by id"
+    rows = output(work, f"-t IntDef 1 -s least {node('JdbcDql', dql=query)} -t StdOut")
+    assert [json.loads(row) for row in rows] == [
+        {"lots": {"name": "a'; --", "kg": None}, "__calculated__": {"next": 2}},
+        {"lots": {"name": None, "kg": 2.5}, "__calculated__": {"next": 4}}]
+    assert output(work, node("JdbcTables") + " -t StdOut") == ["lots"]
+
+
+def test_jdbc_hands_a_key_to_the_next_statement(work):
+    options = {"url": "jdbc:sqlite:a.db", "ddl": "create table t (id integer primary key, parent)",
+               "dml": [{"name": "first", "statement": "insert into t values (7, null) returning id"},
+                       "insert into t (parent) values (:first.id)"]}
+    output(work, f"-t JdbcDml '{json.dumps(options)}'")
+    with closing(sqlite3.connect(work / "a.db")) as connection:
+        assert connection.execute("select * from t").fetchall() == [(7, None), (8, 7)]
+
+
+def test_kafka_both_ways(work):
+    with closing(Mock()) as broker:
+        broker.create("t", 1)
+        properties = {"bootstrap.servers": broker.brokers}
+        options = json.dumps({"topic": "t", "properties": properties})
+        output(work, f"-t IntStream 2 -ss key 'k${{__in__}}' -t KafkaProduce '{options}'")
+        assert [(each.key, each.value) for each in consume(broker.brokers, "t")] == [(b"k0", b"0"), (b"k1", b"1")]
+        options = json.dumps({"topics": "t", "keyDeserializer": "String", "valueDeserializer": "String",
+                              "properties": properties | {"group.id": "g", "auto.offset.reset": "earliest"}})
+        line = f"-t KafkaConsume '{options}' -t StringDef '${{key}}=${{__in__}}' -t StdOut"
+        with started(work, line) as (_, printed):
+            printed("k0=0\nk1=1")
+
+
+def test_speak_calls_espeak_if_it_is_there(work):
+    assert "install espeak-ng" in run(work, "-t Speak", env={"PATH": "bin"}, status=1)[1]
+    work.write("bin/espeak-ng", "#!/bin/sh\n/bin/cat > spoken\n").chmod(0o755)
+    assert output(work, "-t Speak -t StdOut", env={"PATH": "bin"}) == ["seed signal"]
+    assert (work / "spoken").read_text() == "seed signal"
