@@ -27,7 +27,8 @@ if(BUILD_TESTING)
 endif()
 
 # Lowest first. A layer can include only the layers that it names, and what they name.
-foreach(layer base data config xml net storage format expr state engine web sources steps sinks dialects/flume dialects/gingester dialects/native dialects/wso2 dialects/conduit cli)
+foreach(layer base data config xml net storage format expr state engine web steps sources sinks
+              dialects/camel dialects/flume dialects/gingester dialects/native dialects/wso2 dialects/conduit cli)
   add_subdirectory(src/${layer})
 endforeach()
 add_subdirectory(packaging)

@@ -46,6 +46,7 @@ def reference_examples():
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in DIALECTS and blocks(page, "yaml")])
 def test_flows_load(work, gpg, page):  # noqa: F811
     work.write("products.csv", "sku,title,price\nA,Anvil,2.50\n")
+    work.write("parcels.yaml", blocks("docs/camel.md", "yaml")[0])
     if "keys/ours.asc" in PAGES[page]:
         work.write("keys/ours.asc", gpg("--passphrase", PASSPHRASE, "--export-secret-keys", "ours@example.com"))
         work.write("keys/passphrase", PASSPHRASE)

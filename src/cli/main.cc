@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "cli/camel.h"
 #include "cli/commands.h"
 #include "cli/json_log.h"
 #include "cli/manual.h"
@@ -71,6 +72,7 @@ class CommandLine {
     AddConvert();
     AddInspect();
     AddFlowCommands();
+    AddCamel();
     AddReference();
     Add("gingester", "Run a Gingester command line.", [] { return ExitStatus(gingester::Run({})); });
     app_.footer(ComponentList() +
@@ -202,6 +204,22 @@ class CommandLine {
     AddState(forget);
   }
 
+  void AddCamel() {
+    CLI::App& camel = Add("camel", "Run a Camel route as NiFi's processor would.",
+                          [this] { return CamelCommand(camel_, TheStop()); });
+    camel.add_option("ROUTE", camel_.route, "A file in YAML or XML.");
+    CLI::Option* packed = camel.add_flag("--flowfile", camel_.flowfile, "Read and write FlowFile v3 streams.");
+    CLI::Option* listen = camel.add_option("--listen", camel_.listen, "Answer HTTP requests at PORT or ADDRESS:PORT.");
+    camel.add_option("--attribute", camel_.attributes, "NAME=VALUE, for plain standard input. May be repeated.")
+        ->allow_extra_args(false)
+        ->excludes(packed, listen);
+    camel.add_flag("--ignore-input-body", camel_.ignore_input_body, "The route gets an empty body.");
+    camel.add_flag("--ignore-output-body", camel_.ignore_output_body, "Each result keeps the content that came in.");
+    camel.add_option("--max-record", camel_.max_record, "The most that a FlowFile may be. By default 64MiB.");
+    camel.add_flag("--list", camel_.list, "Print the steps, formats and languages that a route can use.");
+    AddThreads(camel, camel_.threads);
+  }
+
   void AddReference() {
     CLI::App& reference = Add("reference", "Describe the keys of a flow.", [this] {
       fmt::print("{}", Reference());
@@ -225,6 +243,7 @@ class CommandLine {
   RunArguments run_;
   ConvertArguments convert_;
   InspectArguments inspect_;
+  CamelArguments camel_;
   std::string flow_;
   std::string name_;
   std::string form_;

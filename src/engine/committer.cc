@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/units.h"
+#include "engine/made_files.h"
 #include "engine/members.h"
 
 namespace millrace {
@@ -154,10 +155,11 @@ void Committer::Report(const OpenFile& file) {
   const bool failed = entry.status == FileStatus::kFailed;
   if (file.superseded) return LogWarning("{}: {}", entry.name, entry.error);
   if (failed) run_.failed = true;
-  if (failed || (entry.role != Role::kGrowing && !IsArchive(entry) && !file.replay)) run_.monitor().CountFile(failed);
+  const bool goes_on = entry.role == Role::kGrowing || IsTick(entry);
+  if (failed || (!goes_on && !IsArchive(entry) && !file.replay)) run_.monitor().CountFile(failed);
   const bool has_rejects = entry.totals.rejected + entry.totals.rejected_results > file.rejected_before;
   if (has_rejects) run_.rejected = true;
-  const bool is_routine = entry.role == Role::kGrowing && !has_rejects && !run_.options.once && !run_.flow.summary;
+  const bool is_routine = goes_on && !has_rejects && (IsTick(entry) || (!run_.options.once && !run_.flow.summary));
   Log(failed       ? LogLevel::kError
       : is_routine ? LogLevel::kDebug
                    : LogLevel::kInfo,

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "engine/checks.h"
+#include "engine/made_files.h"
 #include "engine/members.h"
 #include "engine/replay.h"
 #include "engine/screening.h"
@@ -107,7 +108,8 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   const Monitor::Counts before = CountsOf(entry);
   tally_.Close(entry.totals);
   run_.monitor().Count(CountsOf(entry) - before);
-  if (flow.checks && !failure && !is_replay) failure = flow.checks->Judge(entry, parcel.block.trailer, flow.read);
+  const bool is_input = !is_replay && !IsTick(entry);
+  if (flow.checks && !failure && is_input) failure = flow.checks->Judge(entry, parcel.block.trailer, flow.read);
   entry.held = {};
   entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;
   entry.finished = WallNow();
@@ -131,7 +133,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   }
 
   const size_t written = parcel.shipment_count();
-  const bool has_hook = !pauses && !is_replay && !(failure ? flow.on_failure : flow.on_complete).empty();
+  const bool has_hook = !pauses && is_input && !(failure ? flow.on_failure : flow.on_complete).empty();
   const Value totals = has_hook ? HookRecord(*file_) : Value();
   walker.RunHooks(parcel, has_hook ? &totals : nullptr);
   Write(parcel, written);
@@ -141,6 +143,7 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   }
   graph_.rejects().EndFile(failure ? Ending::kFailed : Ending::kCompleted);
   RememberContent(entry, commit_);
+  CloseMadeFile(entry, commit_);
   if (file_->is_secret) Seal(entry.position, flow);
   file_->head = file_->tail = std::string();
   finished_.push_back(std::move(file_));

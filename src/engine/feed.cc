@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/made_files.h"
 #include "engine/replay_intake.h"
 #include "engine/upkeep.h"
 
@@ -34,13 +35,18 @@ struct Feed::Reading {
       replay.emplace(run, *file, limits);
     } else if (unwrapped) {
       reader.emplace(run.flow.read, file->entry.name, *unwrapped, unwrapped->start(), limits);
-    } else {
+    } else if (bytes) {
       reader.emplace(OptionsFor(file->entry, run.flow), file->entry.name, *bytes, file->entry.position, limits);
     }
   }
 
   void Next(Parcel& parcel) {
     if (replay) return replay->Next(parcel);
+    if (!reader) {
+      parcel.block.start = parcel.block.end = {};
+      parcel.block.last = true;
+      return;
+    }
     try {
       reader->Next(parcel.block);
     } catch (const Error& error) {
@@ -54,7 +60,7 @@ struct Feed::Reading {
   const std::shared_ptr<OpenFile> file;
   const std::unique_ptr<FileBytes> bytes;
   const std::unique_ptr<Unwrapped> unwrapped;
-  std::optional<BlockReader> reader;  // One of these two.
+  std::optional<BlockReader> reader;  // One of these two, unless the engine has made the file empty.
   std::optional<ReplayReader> replay;
 };
 
@@ -96,7 +102,8 @@ Parcel* Feed::Next() {
 }
 
 bool Feed::IsBarrier(const Parcel& parcel) const {
-  if (only_between_files_ && reading_) return false;  // Even a run that ends here: it leaves the file to the next.
+  // Even a run that ends here: it leaves the file to the next.
+  if (reading_ && (only_between_files_ || IsPage(reading_->file->entry))) return false;
   if ((!parcel.file && !parcel.archive) || files_since_barrier_ >= kMostFilesInACommit ||
       commit_every_ == Duration::zero())
     return true;

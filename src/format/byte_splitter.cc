@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "format/flowfile.h"
 #include "format/splitter.h"
 
 namespace millrace {
@@ -32,6 +33,7 @@ class ByteSplitter : public Splitter {
 }  // namespace
 
 std::unique_ptr<Splitter> MakeByteSplitter(const ReadOptions& options) {
+  if (options.delimiter == kFlowFileMagic) return MakeFlowFileSplitter(options);
   return std::make_unique<ByteSplitter>(options.chunk_size);
 }
 

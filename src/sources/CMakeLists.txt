@@ -1,1 +1,1 @@
-millrace_layer(sources USES engine net PACKAGES rdkafka)
+millrace_layer(sources USES steps PACKAGES libcurl rdkafka)

@@ -1,5 +1,6 @@
 #include "steps/catalog.h"
 
+#include "steps/group.h"
 #include "steps/http.h"
 #include "steps/js.h"
 #include "steps/record_steps.h"
@@ -20,6 +21,7 @@ const std::vector<const StepComponent*>& StepCatalog() {
       &LookupComponent(),     //
       &DedupeComponent(),     //
       &AggregateComponent(),  //
+      &GroupComponent(),      //
       &RouteComponent(),      //
       &LogComponent(),        //
       &JsComponent(),         //

@@ -1,1 +1,1 @@
-millrace_layer(native USES sources sinks)
+millrace_layer(native USES sources sinks camel)

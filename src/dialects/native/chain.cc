@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "dialects/camel/step.h"
 #include "sinks/catalog.h"
 #include "sinks/file.h"
 #include "steps/catalog.h"
@@ -10,6 +11,15 @@
 namespace millrace {
 
 using Type = ConfigNode::Type;
+
+const std::vector<const StepComponent*>& NativeSteps() {
+  static const std::vector<const StepComponent*> steps = [] {
+    std::vector<const StepComponent*> all = StepCatalog();
+    all.push_back(&CamelComponent());
+    return all;
+  }();
+  return steps;
+}
 
 const Spec& ChainSpec() {
   static const Spec spec{
@@ -65,7 +75,7 @@ std::optional<ChainBuilder::BuiltStep> ChainBuilder::BuildStep(const ConfigNode&
     problems_.Add(item.place, "this is not a step", "write one as in \"- filter: paid\"");
     return std::nullopt;
   }
-  const StepComponent* component = Find(StepCatalog(), *entry, "step");
+  const StepComponent* component = Find(NativeSteps(), *entry, "step");
   if (component == nullptr) return std::nullopt;
 
   BuildContext context = ContextFor(entry->key, item.Find("name"));

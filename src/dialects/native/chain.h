@@ -8,6 +8,9 @@
 
 namespace millrace {
 
+// Those of steps/catalog.h, and those that a dialect offers.
+const std::vector<const StepComponent*>& NativeSteps();
+
 // Steps and then a sink: what a branch, a handler and a hook are.
 const Spec& ChainSpec();
 

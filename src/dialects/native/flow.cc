@@ -10,6 +10,7 @@
 #include "dialects/native/chain.h"
 #include "dialects/native/checks.h"
 #include "dialects/native/operating.h"
+#include "dialects/native/pages.h"
 #include "dialects/native/source.h"
 #include "dialects/native/unpacking.h"
 #include "sinks/reject_files.h"
@@ -85,6 +86,21 @@ bool IsTransfer(const Flow& flow) {
            const auto* sink = std::get_if<SinkPlan>(&node.plan);
            return sink != nullptr && sink->withdraws;
          });
+}
+
+void PlanFolder(const Settings& source, const std::string& flow_file, Locator& locator, Flow& flow) {
+  FolderOptions options = ReadFolderOptions(source, locator);
+  options.avoid.push_back(locator.Local(std::string(NameOf(flow_file))));
+  if (source.Has("uri")) {
+    KeepOutputOutOfSource(source, flow.reject_folders[0], "a.csv.rejects.jsonl", false, options);
+    for (const Node& node : flow.nodes) {
+      const auto* sink = std::get_if<SinkPlan>(&node.plan);
+      if (sink != nullptr && !sink->folders.empty()) {
+        KeepOutputOutOfSource(source, sink->folders[0], sink->file_name, sink->is_one_file, options);
+      }
+    }
+  }
+  flow.source = PlanSource(source, std::move(options));
 }
 
 }  // namespace
@@ -183,18 +199,11 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   reject_file.numbered = !follows;
   flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };
 
-  FolderOptions options = ReadFolderOptions(source, locator);
-  options.avoid.push_back(locator.Local(std::string(NameOf(file.name))));
-  if (source.Has("uri")) {
-    KeepOutputOutOfSource(source, reject_folder, "a.csv.rejects.jsonl", false, options);
-    for (const Node& node : flow.nodes) {
-      const auto* sink = std::get_if<SinkPlan>(&node.plan);
-      if (sink != nullptr && !sink->folders.empty()) {
-        KeepOutputOutOfSource(source, sink->folders[0], sink->file_name, sink->is_one_file, options);
-      }
-    }
+  if (ReadsPages(source)) {
+    PlanPages(settings, locator, stop, flow);
+  } else {
+    PlanFolder(source, file.name, locator, flow);
   }
-  flow.source = PlanSource(source, std::move(options));
 
   std::vector<FlowTest> own_tests = ReadTests(settings.Node("tests"), flow, problems);
   if (tests != nullptr) *tests = std::move(own_tests);

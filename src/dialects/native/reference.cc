@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "dialects/native/chain.h"
 #include "dialects/native/flow.h"
 #include "sinks/catalog.h"
-#include "steps/catalog.h"
 
 namespace millrace {
 namespace {
@@ -33,7 +33,7 @@ std::array<Chapter, 3> Chapters() {
   };
   add(add, FlowSpec(), chapters[0]);
   add(add, TestSpec(), chapters[0]);
-  for (const StepComponent* step : StepCatalog()) add(add, step->spec, chapters[1]);
+  for (const StepComponent* step : NativeSteps()) add(add, step->spec, chapters[1]);
   for (const SinkComponent* sink : SinkCatalog()) add(add, sink->spec, chapters[2]);
   return chapters;
 }
@@ -98,7 +98,7 @@ std::string ComponentList() {
     }
     return text;
   };
-  return "Steps:\n" + list(StepCatalog()) + "\nSinks:\n" + list(SinkCatalog());
+  return "Steps:\n" + list(NativeSteps()) + "\nSinks:\n" + list(SinkCatalog());
 }
 
 }  // namespace millrace

@@ -8,7 +8,6 @@
 #include "dialects/native/chain.h"
 #include "dialects/native/flow.h"
 #include "sinks/catalog.h"
-#include "steps/catalog.h"
 
 namespace millrace {
 namespace {
@@ -32,7 +31,7 @@ class SchemaWriter {
     const Value name = Described(Reference("text"), "Its name in state, totals and rejects.");
     Value steps = Value::Object({{"name", name}, {"on_error", Define(ChainSpec())}});
     Value bare_steps = Value::Array();
-    for (const StepComponent* step : StepCatalog()) {
+    for (const StepComponent* step : NativeSteps()) {
       steps.Set(step->spec.name, Described(Define(step->spec), step->spec.summary));
       bare_steps.Append(step->spec.name);
     }

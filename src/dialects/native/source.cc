@@ -11,6 +11,7 @@
 #include "dialects/native/checks.h"
 #include "expr/path_template.h"
 #include "expr/regex.h"
+#include "sources/http.h"
 #include "storage/path.h"
 #include "storage/uri.h"
 
@@ -140,12 +141,13 @@ bool FitsGlob(const std::string& path, const std::string& glob) {
 const Spec& SourceSpec() {
   static const Spec spec{
       .name = "source",
-      .summary = "A folder that files are dropped on, or a single file.",
+      .summary = "A folder that files are dropped on, a single file, or the pages of an API.",
       .options =
           {
               {.name = "uri",
                .type = kText,
-               .help = "A path, or a `file`, `sftp`, `ftp`, `ftps`, `smb`, `s3`, `webhdfs` or `hdfs` URI.",
+               .help = "A path, or a `file`, `sftp`, `ftp`, `ftps`, `smb`, `s3`, `webhdfs` or `hdfs` URI; for an API, "
+                       "the `http` or `https` URL of its first page.",
                .required = true},
               {"match", kTextList,
                "Globs, in any letter case, of which a file's name must fit one. A glob with a `/` is held against the "
@@ -195,6 +197,10 @@ const Spec& SourceSpec() {
               {.name = "done", .type = kSection, .help = "For a completed file.", .section = &DisposalSpec()},
               {.name = "failed", .type = kSection, .help = "For a file that is at fault.", .section = &DisposalSpec()},
               {.name = "connection", .type = kSection, .help = "How to reach a server.", .section = &ConnectionSpec()},
+              {.name = "http",
+               .type = kSection,
+               .help = "For an API, in place of all the above.",
+               .section = &HttpSourceSpec()},
           },
       .shorthand = "uri",
       .example = "source: {uri: in, match: \"*.csv\", done: {move: done}}",
