@@ -260,7 +260,8 @@ def test_names_never_escape(work, pack):
     work.flow(sink={"file": "box/out/${file_path()}.jsonl"}, rejects="box/rejects")
     work.run_once(status=3)
     made = [name for name in work.names(".") if name.endswith(".jsonl")]
-    assert len(made) == 2 * len(names) and all(name.startswith(("box/out/a.zip/", "box/rejects/a.zip/")) for name in made)
+    assert len(made) == 2 * len(names)
+    assert all(name.startswith(("box/out/a.zip/", "box/rejects/a.zip/")) for name in made)
     assert {"a.zip/same.csv", "a.zip/same.2.csv", "a.zip/__/__/up.csv"} < set(totals(work))
 
 
@@ -309,7 +310,8 @@ def test_a_compressed_tar_is_read_in_linear_time(work):
     for turn in range(2):  # The second time, each member is checked against the ledger and then read.
         members = {f"{n}.csv": table([*range(1000), n + 1000 * turn, *range(1000)]) for n in range(150)}
         size = work.write("in/a.tgz", ARCHIVES["tar.gz"](members)).stat().st_size
-        with subprocess.Popen([PROGRAM, "-q", "run", "flow.yaml", "--once"], cwd=work.root, stdout=subprocess.PIPE) as run:
+        command = [PROGRAM, "-q", "run", "flow.yaml", "--once"]
+        with subprocess.Popen(command, cwd=work.root, stdout=subprocess.PIPE) as run:
             lines = [run.stdout.readline() for _ in range(145 * 2001)]
             with open(f"/proc/{run.pid}/io") as counts:
                 assert int(counts.readline().split()[1]) < 4 * size + 2e6
@@ -319,7 +321,8 @@ def test_a_compressed_tar_is_read_in_linear_time(work):
 def big_members():
     sizes = [60_000, 10, 0, 90_000] + [500] * 100 + [50_000]
     starts = [sum(sizes[:n]) for n in range(len(sizes))]
-    return {f"{n}.csv": table(range(start, start + size)) for n, (start, size) in enumerate(zip(starts, sizes))}, sum(sizes)
+    files = {f"{n}.csv": table(range(start, start + size)) for n, (start, size) in enumerate(zip(starts, sizes))}
+    return files, sum(sizes)
 
 
 @pytest.mark.parametrize("ending", ["zip", "tar.gz"])

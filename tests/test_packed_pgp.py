@@ -27,7 +27,8 @@ def gpg():
 
     def run(*args, data=b""):
         return subprocess.run(["gpg", "--batch", "--pinentry-mode", "loopback", "--trust-model", "always",
-                               "--s2k-count", "65536", *args], input=data, env=env, capture_output=True, check=True).stdout
+                               "--s2k-count", "65536", *args], input=data, env=env, capture_output=True,
+                              check=True).stdout
 
     for name, passphrase in {"ours": PASSPHRASE, "partner": "", "stranger": ""}.items():
         run("--passphrase", passphrase, "--quick-generate-key", f"{name}@example.com", "future-default")

@@ -378,12 +378,14 @@ def test_rows_that_postgres_refused(work, database, commit):
     database.sql("create table t (id int constraint small check (id < 10), pad text)")
     work.write("in/a.csv", "id,pad\n" + "".join(f"{n},{'x' * 150}\n" for n in range(rows)))
     sinks = [{"postgres": {"url": database.url, "table": "t"}}, {"file": "out.jsonl"}]
-    work.flow(read=TYPES, commit=commit, checkpoint="0s", sink=[{"steps": [must("id < 20")], "sink": sinks[0]}, sinks[1]])
+    work.flow(read=TYPES, commit=commit, checkpoint="0s",
+              sink=[{"steps": [must("id < 20")], "sink": sinks[0]}, sinks[1]])
     work.run_once(status=3)
     database.sql("alter table t drop constraint small, add check (id <> 15)")
     work.flow(read=TYPES, commit=commit, checkpoint="0s", sink=sinks)
     with work.running("replay", "flow.yaml", REJECTS) as process:
-        wait_until(lambda: process.poll() is not None or int(database.sql("select pg_relation_size('t')")) > 1e6, "rows")
+        wait_until(lambda: process.poll() is not None or int(database.sql("select pg_relation_size('t')")) > 1e6,
+                   "rows")
     replay(work, status=3)
     assert database.sql("select count(*), count(distinct id) from t") == f"{rows - 1}|{rows - 1}"
     assert [(reject["record"], reject["stage"]) for reject in work.rejects("a.csv")] == [(16, "sink")]
