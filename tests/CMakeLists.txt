@@ -19,3 +19,5 @@ add_executable(kafka_test kafka_test.cc kafka_model.cc)
 target_link_libraries(kafka_test PRIVATE native storage_testing GTest::gmock_main)
 target_compile_options(kafka_test PRIVATE -O0)
 add_test(NAME kafka COMMAND kafka_test --gtest_brief=1)
+
+add_subdirectory(fuzz)

@@ -7,6 +7,7 @@
 #include "format/csv_row.h"
 #include "format/kernel.h"
 #include "format/lines.h"
+#include "format/testing/plain.h"
 #include "format/testing/read_all.h"
 
 namespace millrace {
@@ -323,28 +324,6 @@ TEST(Csv, KeepsToADialectsRules) {
   EXPECT_EQ(Converted("boolean", "yes", kLenient), "\"yes\"");
 }
 
-// The whole file at once, with nothing but ScanRow and the rule for damaged rows. A reject is "!" and its text.
-std::vector<std::string> ReadPlainly(std::string_view text, size_t width, size_t max_record) {
-  const CsvDialect dialect{",", '"'};
-  std::vector<std::string> records;
-  std::vector<RawCell> cells;
-  for (size_t end = 0; !text.empty(); text.remove_prefix(NextLine(text, end))) {
-    end = FindLineEnd(text);
-    if (end == 0) continue;
-    const RowScan scan = ScanRow(text, dialect, kMostColumns, cells);
-    if (scan.stop != RowScan::Stop::kRowEnd || cells.size() != width || scan.end > max_record) {
-      records.push_back("!" + std::string(text.substr(0, std::min(end, max_record))));
-      continue;
-    }
-    Value row;
-    for (const RawCell& cell : cells)
-      row.Append(cell.quoted ? ReplaceAll(cell.text, "\"\"", "\"") : std::string(cell.text));
-    records.push_back(row.ToJson());
-    end = scan.end;
-  }
-  return records;
-}
-
 // Sound rows whose quotes and delimiters fall anywhere in a vector, with a few bytes then overwritten.
 std::string RandomCsv(std::mt19937& random, size_t width, size_t rows) {
   const auto pick = [&](std::initializer_list<std::string_view> from) { return from.begin()[random() % from.size()]; };
@@ -365,7 +344,6 @@ std::string RandomCsv(std::mt19937& random, size_t width, size_t rows) {
 }
 
 TEST(Csv, VectorLoopsAgreeWithThePlainParser) {
-  const std::vector<std::string_view> kernels = SupportedKernels();
   for (unsigned seed = 0; seed < 400 && !HasFailure(); ++seed) {
     std::mt19937 random(seed);
     const size_t width = 1 + seed % 5;
@@ -373,15 +351,8 @@ TEST(Csv, VectorLoopsAgreeWithThePlainParser) {
     const std::string text = "x" + std::string(width - 1, ',') + "\n" + RandomCsv(random, width, at_every_cut ? 5 : 30);
     ReadOptions options = CsvOptions(seed % 3 == 0 ? "header: false, max_record: 70" : "header: false");
     options.rules.find_layout = false;
-    const std::vector<std::string> expected = ReadPlainly(text, width, options.max_record);
-    for (auto kernel = kernels.rbegin(); kernel != kernels.rend(); ++kernel) {
-      SelectKernel(*kernel);
-      ReadResult result = ReadAll(text, options, {.limits = {.bytes = 1 + random() % 2000}});
-      for (size_t i = 0; i < result.sources.size(); ++i) {
-        if (result.records[i].starts_with('!')) result.records[i] = "!" + result.sources[i].raw;
-      }
-      EXPECT_EQ(result.records, expected) << *kernel << ", seed " << seed;
-    }
+    SCOPED_TRACE(seed);
+    ExpectPlainCsv(text, width, options, 1 + random() % 2000);
     if (at_every_cut) ExpectSameHoweverRead(text, options);
   }
 }

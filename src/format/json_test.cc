@@ -10,6 +10,7 @@
 #include "data/value.h"
 #include "format/kernel.h"
 #include "format/splitter.h"
+#include "format/testing/plain.h"
 #include "format/testing/read_all.h"
 
 namespace millrace {
@@ -232,19 +233,6 @@ class JsonProperty : public ::testing::TestWithParam<std::string_view> {
 };
 
 INSTANTIATE_TEST_SUITE_P(Kernels, JsonProperty, ::testing::ValuesIn(SupportedKernels()));
-
-// Nothing if the document is not valid.
-std::optional<Records> SelectPlainly(std::string_view json, std::string_view path) {
-  Arena arena;
-  Records records;
-  try {
-    for (const Cell cell : JsonPath::Parse(path).Select(ParseJson(json, arena), arena))
-      records.push_back(Value::FromCell(cell).ToJson());
-  } catch (const JsonError&) {
-    return std::nullopt;
-  }
-  return records;
-}
 
 constexpr const char* kPaths[] = {"$.a[*]", "$.a[*]", "$.*", "$.a[1]", "$"};
 

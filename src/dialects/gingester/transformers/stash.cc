@@ -1,5 +1,7 @@
 // Into the context, and out again.
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"
 #include "expr/regex.h"
