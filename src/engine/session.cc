@@ -11,6 +11,8 @@
 #include "engine/delivery.h"
 #include "engine/feed.h"
 #include "engine/graph.h"
+#include "engine/made_files.h"
+#include "engine/paged_source.h"
 #include "engine/replay_intake.h"
 #include "engine/screening.h"
 #include "engine/walker.h"
@@ -18,16 +20,17 @@
 namespace millrace {
 namespace {
 
-std::unique_ptr<Intake> MakeIntake(Run& run, Source& source, Custody& custody, Authority& authority) {
+std::unique_ptr<Intake> MakeIntake(Graph& graph, Run& run, Source& source, Custody& custody, Authority& authority) {
   const Flow& flow = run.flow;
-  auto intake = (flow.source.follow ? MakeFollowingIntake : MakeDropIntake)(run, source, custody, authority);
+  const auto make = IsPaged(source) ? MakePagedIntake : flow.source.follow ? MakeFollowingIntake : MakeDropIntake;
+  auto intake = make(run, source, custody, authority);
   // A sidecar speaks of the stored bytes, and a duplicate is known by the unpacked ones.
   const auto wrap = [&](auto add) { intake = add(std::move(intake), run, source, custody, authority); };
   if (flow.checks && !flow.checks->sidecar.empty()) wrap(AddSidecarCheck);
   if (flow.replays) wrap(AddReplays);
   if (flow.unpacking) wrap(AddUnpacking);
   if (flow.checks && flow.checks->skips_duplicates) wrap(AddDuplicateFilter);
-  return intake;
+  return AddTimer(std::move(intake), graph, run, source, custody, authority);
 }
 
 class Session {
@@ -44,7 +47,7 @@ class Session {
         custody_(run, *source_, authority_),
         committer_(run, graph_, authority_, conveyor_, custody_),
         delivery_(run, graph_, authority_, committer_),
-        intake_(MakeIntake(run, *source_, custody_, authority_)),
+        intake_(MakeIntake(graph_, run, *source_, custody_, authority_)),
         feed_(run, pacing_, *intake_, authority_, conveyor_, committer_) {}
 
   void Go() {
