@@ -164,3 +164,12 @@ def test_only_the_last_lines_of_a_long_file_are_skipped(work, name, line):
 def test_the_first_quote_may_come_long_after_the_sample(work):
     work.write("a.csv", "id,note\n" + "1,plain\n" * 200_000 + '2,"one, and\n""two"""\n')
     assert work.millrace("convert", "a.csv", "-").stdout.splitlines()[-1] == r'{"id":"2","note":"one, and\n\"two\""}'
+
+
+def test_options_that_the_format_of_a_file_has_no_use_for_are_warned_of(work):
+    work.write("in/a.csv", "n\n1\n")
+    work.write("in/b.jsonl", '{"n":"2"}\n')
+    work.flow(read={"types": {"n": "integer"}, "nulls": ["-"]})
+    warnings = [line for line in work.run_once().splitlines() if "no use for" in line]
+    assert len(warnings) == 1 and "b.jsonl: its name makes it jsonl, which has no use for types, nulls" in warnings[0]
+    assert work.records() == [{"n": 1}, {"n": "2"}]

@@ -291,7 +291,7 @@ FIXED_RECORDS = '{"lot":1,"buyer":"Émile","price":12.50,"note":"ok"}\n{"lot":2,
     (FIXED, []),
     ("\ufeff" + FIXED.replace("\n", "\r\n\r\n") + "\x1a", []),
     ("\n".join(line.rstrip() for line in FIXED.splitlines()), []),
-    (FIXED.replace("\n", "   \n").replace("ok  ", "ok\0\0"), []),
+    (FIXED.replace("\n", "   \n").replace("ok  ", "ok\0\0"), ["--width-unit", "characters"]),
     ("LOT BUYER     PRICENOTE\n---- ------- ------ ---\n" + FIXED, []),
     ("Sales\nNr  Kunde\n" + FIXED + "2 rows\n", ["--skip-lines", "2", "--skip-last-lines", "1"]),
     (FIXED.replace("Émile ", "Émile"), ["--width-unit", "bytes"]),
@@ -310,6 +310,7 @@ def test_positions_and_filler(work):
 @pytest.mark.parametrize("line, reason", [
     ("0003Kai       12.50ok  more", "text follows the last field"), ("0003Kai       12.", "inside field price"),
     ("0003Kai\t12.50", "tab"), ("0003Kåre     12.50ok  ", "width_unit"), ("000xKai       12.50", "field lot"),
+    ("0003Kåre     12.50ok     ", "width_unit"),
 ])
 def test_a_line_that_does_not_fit_is_rejected(work, line, reason):
     done = convert(work, FIXED + line, *FIELDS, name="a.txt", status=3)
@@ -324,6 +325,13 @@ def test_a_line_that_does_not_fit_is_rejected(work, line, reason):
 ])
 def test_mistakes_in_fixed_width_options(work, flags, status, cause):
     assert cause in convert(work, "ab\ncd\n", *flags, name="a.txt", status=status).stderr
+
+
+@pytest.mark.parametrize("charset", ["utf-8", "shift_jis"])
+def test_a_record_that_ends_inside_a_character_fails_the_file(work, charset):
+    done = convert(work, "abcd米efg".encode(charset), "--fields", "a=2", "--record-length", "5", "--charset", charset,
+                   name="a.txt", status=1)
+    assert done.stdout == "" and "ends inside a character" in done.stderr
 
 
 @pytest.mark.parametrize("packing", PACKINGS)

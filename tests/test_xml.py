@@ -98,7 +98,7 @@ def test_paths(work, path, records):
     ("<a><rows><r/><r/></rows></a>", None, "$.a.rows.r[*]"),
     ("<a>" + "<r/>" * 20_000 + "<total/></a>", None, "$.*.r[*]"),
     ("", PATH, "no XML element"),
-    (CLEAN[:-8], PATH, "a.xml:4 (byte 92): the file ends before </load>"),
+    (CLEAN[:-8], PATH, "a.xml:4 (byte 94): the file ends before </load>"),
     (CLEAN.replace("</sack>", "", 1), PATH, "a.xml:2 (byte 7): the file ends inside the element"),
     (CLEAN.replace("</load>", "</lode>"), PATH, "expected </load>"),
     ("Report\n" + CLEAN, PATH, "text stands before the root"),

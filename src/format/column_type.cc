@@ -163,6 +163,7 @@ std::string Ungrouped(std::string_view text, const Spelling& spelling) {
   const size_t first = plain.find_first_not_of("+-");
   const size_t lead = plain.find_first_not_of(kDigits, first);
   if (lead == std::string::npos || lead == first || lead - first > 3 || plain[first] == '0') return plain;
+  if (plain.find_first_of("eE") != std::string::npos) return plain;  // Nobody groups the digits before an exponent.
   for (const std::string_view separator : {other_mark, " "sv, "\u00A0"sv, "\u202F"sv, "'"sv, "\u2019"sv}) {
     std::string joined = plain.substr(0, lead);
     std::string_view rest = std::string_view(plain).substr(lead);

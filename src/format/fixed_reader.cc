@@ -104,7 +104,11 @@ class FixedSplitter final : public Splitter {
       throw SplitError(from, fmt::format("the last record has {} of its {} bytes", bytes, length),
                        "the file may have been cut short, or record_length is wrong");
     }
-    // Each record after it would be shifted.
+    // After either of these, each record would be shifted.
+    if (bytes > length || (end < text.size() && IsContinuation(text[end]) && !IsAscii(text.substr(end - 1, 1)))) {
+      throw SplitError(from, "a record ends inside a character",
+                       "check charset and record_length, which counts bytes and not characters");
+    }
     if (FindLineEnd(record) < record.size()) {
       throw SplitError(from, "a record holds a line end", "leave record_length out if each record is on a line");
     }
@@ -225,7 +229,7 @@ class FixedParser final : public Parser {
       if (!text) return fmt::format("field {} starts or ends inside a character", Printable(field.name));
       columns_[i][row] = Cell::Of(Kind::kText, Unpadded(*text));
     }
-    if (ruler.length() == fixed_->length) return "";
+    if (ruler.length() == fixed_->length || fixed_->record_length > 0) return "";
     if (ruler.length() < fixed_->length) {
       if (std::string reason = DoubtShortLine(ruler); !reason.empty()) return reason;
     } else if (const auto rest = ruler.Cut(fixed_->length, SIZE_MAX); !rest || !IsBlank(*rest)) {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/moment.h"
 #include "format/charset.h"
+#include "format/option_scope.h"
 #include "format/packing/content.h"
 #include "format/splitter.h"
 
@@ -124,25 +125,6 @@ std::string GivenFormat(const Settings& settings) {
   return !settings.Has("format") && settings.Has("fields") ? "fixed" : settings.Text("format");
 }
 
-void RefuseFor(std::initializer_list<InputFormat> formats, std::string_view name, const Settings& settings) {
-  for (const InputFormat format : formats) {
-    if (!settings.Has(name) || GivenFormat(settings) != FormatName(format)) continue;
-    settings.Refuse(name, fmt::format("{} is not for the format {}", name, FormatName(format)));
-  }
-}
-
-void RefuseUnless(std::initializer_list<InputFormat> formats, std::initializer_list<std::string_view> names,
-                  const Settings& settings) {
-  std::vector<std::string_view> needed;
-  for (const InputFormat format : formats) needed.push_back(FormatName(format));
-  const std::string given = GivenFormat(settings);
-  if (given.empty() || std::ranges::count(needed, given) > 0) return;
-  for (const std::string_view name : names) {
-    if (settings.Has(name))
-      settings.Refuse(name, fmt::format("{} is for {}, but the format is {}", name, Join(needed, " or "), given));
-  }
-}
-
 }  // namespace
 
 std::string_view FormatName(InputFormat format) { return kFormatNames[static_cast<size_t>(format)]; }
@@ -230,19 +212,8 @@ const Spec& ReadSpec() {
 
 ReadOptions ReadOptionsFrom(const Settings& settings) {
   ReadOptions options;
-  using enum InputFormat;
   options.format = Named<InputFormat>(kFormatNames, GivenFormat(settings));
-  RefuseUnless({kCsv}, {"delimiter", "quote", "escape", "pad_short_rows"}, settings);
-  RefuseUnless({kCsv, kXlsx, kFixed}, {"header", "skip_lines"}, settings);
-  RefuseUnless({kCsv, kXlsx, kFixed, kXml}, {"types", "decimal_mark", "nulls", "date_order"}, settings);
-  RefuseFor({kJson, kBytes, kXml}, "skip_last_lines", settings);
-  RefuseFor({kText, kBytes, kFixed}, "expected_columns", settings);
-  RefuseFor({kXlsx}, "charset", settings);
-  RefuseUnless({kJson, kXml}, {"path"}, settings);
-  RefuseUnless({kXml}, {"lists", "attribute_prefix", "keep_prefixes"}, settings);
-  RefuseUnless({kFixed}, {"fields", "width_unit", "record_length"}, settings);
-  RefuseUnless({kXlsx}, {"sheet"}, settings);
-  RefuseUnless({kBytes}, {"chunk_size"}, settings);
+  if (options.format) RefuseOptionsNotFor(*options.format, settings);
 
   if (settings.Has("charset")) options.charset = settings.Text("charset");
   if (!options.charset.empty() && !IsKnownCharset(options.charset)) {

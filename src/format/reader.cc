@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "format/charset.h"
+#include "format/option_scope.h"
 #include "format/signature.h"
 #include "format/splitter.h"
 #include "format/text_feed.h"
@@ -51,9 +52,11 @@ class BlockReader::Impl {
         feed_(source, from.offset),
         position_(std::move(from)) {
     file_->name = std::move(name);
-    if (InputFormatOf(options_, file_->name) == InputFormat::kXlsx) {
-      sheet_.emplace(options_, file_->name, source, position_, limits_);
+    const std::optional<InputFormat> format = InputFormatOf(options_, file_->name);
+    if (format && position_.offset == 0 && options_.rules.find_layout) {
+      WarnOfOptionsNotFor(*format, options_, file_->name);
     }
+    if (format == InputFormat::kXlsx) sheet_.emplace(options_, file_->name, source, position_, limits_);
   }
 
   void Next(Block& block) {

@@ -82,14 +82,16 @@ std::string CheckStreamPath(std::string_view path) {
   }
 }
 
+void RequireSamePath(std::string_view saved, std::string_view now) {
+  if (saved == now) return;
+  throw Error(Fault::kUsage,
+              fmt::format("the file is partly read at the path {}, which is now {}", Quoted(saved), Quoted(now)),
+              "put the path back until the file is done, or use `millrace forget` to read it again from the top");
+}
+
 StreamPath::StreamPath(std::string text, const Value& saved) : text_(std::move(text)), steps_(StepsOf(text_)) {
   if (saved.is_null()) return;
-  if (saved["path"].text() != text_) {
-    throw Error(Fault::kUsage,
-                fmt::format("the file is partly read at the path {}, which is now {}", Quoted(saved["path"].text()),
-                            Quoted(text_)),
-                "put the path back until the file is done, or use `millrace forget` to read it again from the top");
-  }
+  RequireSamePath(saved["path"].text(), text_);
   for (const Value& count : saved["seen"].items()) seen_.push_back(count.int64());
   key_fits_ = saved["key_fits"].boolean();
   const Value& furthest = saved["furthest"];

@@ -12,6 +12,9 @@
 
 namespace millrace {
 
+// A checkpoint holds a place on one path. Throws Fault::kUsage if the flow has another now.
+void RequireSamePath(std::string_view saved, std::string_view now);
+
 // Follows a JSONPath through a document that is seen once, from start to end, and tells which values it selects.
 //
 // Every method takes `open`: the opening brackets of the containers around the current place, outermost first.

@@ -211,7 +211,7 @@ class Proposer {
       proposal_.remarks["format"] = "a guess, from the gaps between the columns: check the widths";
     }
     read() = As(candidate);
-    if (candidate == InputFormat::kBytes && !proposal_.remarks["charset"].empty()) {
+    if (candidate == InputFormat::kBytes) {
       std::erase_if(read().children, [](const ConfigNode& entry) { return entry.key == "charset"; });
     }
     if (candidate == InputFormat::kJson && !Has("path")) {

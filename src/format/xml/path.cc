@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "data/json_path.h"
+#include "format/stream_path.h"
 #include "format/xml/scanner.h"
 
 namespace millrace {
@@ -127,12 +128,7 @@ XmlPath::XmlPath(std::string text, const Value& saved) : text_(std::move(text)) 
   if (steps_.empty()) steps_.emplace_back();
 
   if (saved.is_null()) return;
-  if (saved["path"].text() != text_) {
-    throw Error(Fault::kUsage,
-                fmt::format("the file is partly read at the path {}, which is now {}", Quoted(saved["path"].text()),
-                            Quoted(text_)),
-                "put the path back until the file is done, or use `millrace forget` to read it again from the top");
-  }
+  RequireSamePath(saved["path"].text(), text_);
   seen_.clear();
   for (const Value& count : saved["seen"].items()) seen_.push_back(count.int64());
   has_selected_ = saved["selected"].boolean();
