@@ -14,7 +14,7 @@ from test_packed_pgp import PASSPHRASE, gpg  # noqa: F401
 
 PAGES = {str(path.relative_to(ROOT)): path.read_text()
          for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-DIALECTS = {f"docs/{name}.md" for name in ("camel", "conduit", "gingester")}
+DIALECTS = {f"docs/{name}.md" for name in ("camel", "conduit")}
 
 
 def blocks(page, language):
@@ -47,6 +47,7 @@ def reference_examples():
 def test_flows_load(work, gpg, page):  # noqa: F811
     work.write("products.csv", "sku,title,price\nA,Anvil,2.50\n")
     work.write("parcels.yaml", blocks("docs/camel.md", "yaml")[0])
+    work.write("enrich.gcli", "-t JsonTrim")
     if "keys/ours.asc" in PAGES[page]:
         work.write("keys/ours.asc", gpg("--passphrase", PASSPHRASE, "--export-secret-keys", "ours@example.com"))
         work.write("keys/passphrase", PASSPHRASE)

@@ -250,3 +250,55 @@ def test_speak_calls_espeak_if_it_is_there(work):
     work.write("bin/espeak-ng", "#!/bin/sh\n/bin/cat > spoken\n").chmod(0o755)
     assert output(work, "-t Speak -t StdOut", env={"PATH": "bin"}) == ["seed signal"]
     assert (work / "spoken").read_text() == "seed signal"
+
+
+def through_step(work, step, content, name="a.jsonl", status=0, **sections):
+    work.write(f"in/{name}", content)
+    work.flow(steps=[{"gingester": step}], **sections)
+    work.run_once(status=status)
+    return work.records()
+
+
+def test_the_step_of_the_manual(work):
+    step = re.search(r"- gingester: (-sfs order.*)", (ROOT / "docs/gingester.md").read_text())[1]
+    through_step(work, step, '{"kg": 2.50, "lines": [{"sku": "b"}, {"sku": "a"}, {"sku": "b"}]}\n'
+                             '{"lines": [{"sku": "c"}]}\n')
+    assert (work / "out.jsonl").read_text() == ('{"kg":2.50,"lines":[{"sku":"b"},{"sku":"a"},{"sku":"b"}],'
+                                                '"skus":["a","b"]}\n{"lines":[{"sku":"c"}],"skus":["c"]}\n')
+
+
+@pytest.mark.parametrize("workers", ["", "-pt 1"])
+def test_the_step_splits_filters_and_rejects_whole_records(work, workers):
+    step = workers + " -t JsonPath $.l[*] optional -t JsonPath $.n -t JsonWrap n"
+    content = '{"l": [{"n": 1}, {"n": 2}]}\n{"l": []}\n{"l": [{"n": 3}, {}]}\n{"l": [{"n": 4}]}\n'
+    assert through_step(work, step, content, status=3) == [{"n": 1}, {"n": 2}, {"n": 4}]
+    [reject] = work.rejects("a.jsonl")
+    assert reject["line"] == 3 and "JsonPath_1: NoSuchElementException: $.n" in reject["reason"]
+
+
+def test_a_handler_in_the_step_saves_the_record(work):
+    step = "-t JsonPath $.n -e Missing -l Out -t Missing:JsonDef @ 0 -t Out:JsonWrap n".split()
+    assert through_step(work, step, '{"n": 5}\n{}\n') == [{"n": 5}, {"n": 0}]
+
+
+def test_the_step_reads_a_cli_file_and_takes_lines_and_streams(work):
+    work.write("words.gcli", "++ shout ++\n-t StringSplit ' ' -t Uppercase -t Join @ +\n")
+    through_step(work, {"file": "words.gcli"}, "rye and oats\nspelt\n", "a.txt", sink={"file": "out.txt"})
+    assert (work / "out.txt").read_text() == "RYE+AND+OATS\nSPELT\n"
+
+
+@pytest.mark.parametrize("step, complaint", [
+    ("-t JsonFlaten", "did you mean JsonFlatten"), ("-t HttpServer", "never ends"), ("-r 0", "no transformer"),
+    ("-t TimeNow -t StdOut", "cannot be converted"), ({"file": "missing.gcli"}, "missing.gcli"),
+    ({"ordered": True}, "either args or file")])
+def test_the_step_is_checked_with_the_flow(work, step, complaint):
+    work.flow(steps=[{"gingester": step}])
+    assert complaint in work.millrace("check", "flow.yaml", status=2).stderr
+
+
+def test_the_step_delivers_exactly_once_through_kills(work):
+    work.write("in/a.csv", "n\n" + "".join(f"{n}\n" for n in range(60000)))
+    work.flow(steps=[{"gingester": "-t Repeat 2 -t JsonCopy -t JsonUpdate @ '{copy: ${description}}'"}],
+              checkpoint="0s")
+    assert work.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: work.size("out.jsonl"), step=500_000) > 0
+    assert work.records() == [{"n": str(n), "copy": copy} for n in range(60000) for copy in (0, 1)]

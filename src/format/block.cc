@@ -59,8 +59,9 @@ void Block::Reject(size_t from, size_t to, std::string reason) {
 
 void Block::Fail(size_t at, const Error& cause) {
   const Position place = PositionOf(at);
-  failure.emplace(Fault::kBadFile,
-                  fmt::format("{}:{} (byte {}): {}", file->name, place.line, place.offset, cause.what()), cause.hint());
+  const std::string where = file->name.empty() ? "line " : file->name + ":";
+  failure.emplace(Fault::kBadFile, fmt::format("{}{} (byte {}): {}", where, place.line, place.offset, cause.what()),
+                  cause.hint());
   last = true;
 }
 

@@ -1,1 +1,1 @@
-millrace_layer(native USES sources sinks camel)
+millrace_layer(native USES sources sinks camel gingester)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "dialects/camel/step.h"
+#include "dialects/gingester/step.h"
 #include "sinks/catalog.h"
 #include "sinks/file.h"
 #include "steps/catalog.h"
@@ -16,6 +17,7 @@ const std::vector<const StepComponent*>& NativeSteps() {
   static const std::vector<const StepComponent*> steps = [] {
     std::vector<const StepComponent*> all = StepCatalog();
     all.push_back(&CamelComponent());
+    all.push_back(&GingesterComponent());
     return all;
   }();
   return steps;

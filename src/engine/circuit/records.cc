@@ -29,7 +29,7 @@ struct Load {
 class Reader {
  public:
   Reader(Lookahead& input, const RecordReading& reading)
-      : input_(input), reading_(reading), file_(std::make_shared<Block::File>("the stream", reading.format)) {}
+      : input_(input), reading_(reading), file_(std::make_shared<Block::File>(/*name=*/"", reading.format)) {}
 
   void Run() {
     static const size_t most_ahead = std::clamp(std::thread::hardware_concurrency(), 1U, 8U) + 1;

@@ -19,7 +19,7 @@ using circuit::Input;
 
 std::optional<char> Character(const Setup& s, std::string_view name) {
   if (!s.Has(name)) return std::nullopt;
-  if (s.String(name).size() != 1) Refuse(fmt::format("{} must be one ASCII character", name));
+  if (s.String(name).size() != 1) Refuse(fmt::format("{} must be one ASCII character", name), "null is none");
   return s.String(name)[0];
 }
 
