@@ -3,7 +3,6 @@
 import json
 import random
 import shutil
-import subprocess
 from contextlib import closing
 
 import pytest
@@ -11,9 +10,9 @@ import pytest
 from conduit import RUN, chunks, decode, destination, encode, pipeline, processor, reasons, run, sftp, source
 from harness import wait_until
 from servers.fixtures import on_servers
-from servers.kafka import Front, Mock, consume
+from servers.kafka import Front, Mock, consume, produce
 from servers.s3 import BUCKET
-from servers.server import PASSWORD, USER, program
+from servers.server import PASSWORD, USER
 
 LINES = source("file", {"path": "in.txt"})
 ARCHIVE = destination("file", {"path": "out.jsonl"})
@@ -26,12 +25,6 @@ def kafka():
     with closing(Mock()) as mock:
         mock.create("files", 3)
         yield mock
-
-
-def produce(kafka, messages, *options):
-    """Takes pairs of a key and a value."""
-    subprocess.run([program("kcat"), "-P", "-b", kafka.brokers, "-t", "files", "-K", "|", *options], check=True,
-                   input=b"".join(key + b"|" + value + b"\n" for key, value in messages), timeout=60)
 
 
 def numbered(numbers):
@@ -48,7 +41,7 @@ def values(work):
 
 
 def test_messages_become_records(work, kafka):
-    produce(kafka, [(b"\xff", b"\x00\xfe")], "-p", "2", "-H", "via=test")
+    produce(kafka.brokers, "files", [(b"\xff", b"\x00\xfe")], "-p", "2", "-H", "via=test")
     pipeline(work, topic(kafka), ARCHIVE)
     work.millrace("check", "pipeline.yaml", "--connect")
     run(work)
@@ -60,13 +53,13 @@ def test_messages_become_records(work, kafka):
 
 
 def test_only_new_messages_are_read_by_default_and_none_is_missed_between_runs(work, kafka):
-    produce(kafka, numbered(range(10)))
+    produce(kafka.brokers, "files", numbered(range(10)))
     pipeline(work, topic(kafka, readFromBeginning="", groupID=""), ARCHIVE)
     run(work)
-    produce(kafka, numbered(range(10, 20)))
+    produce(kafka.brokers, "files", numbered(range(10, 20)))
     with work.running("run", "pipeline.yaml"):
         wait_until(lambda: len(work.records()) == 10, "the backlog")
-        produce(kafka, numbered(range(20, 30)))
+        produce(kafka.brokers, "files", numbered(range(20, 30)))
         wait_until(lambda: len(work.records()) == 20, "new messages")
     run(work)
     assert values(work) == list(range(10, 30))
@@ -74,13 +67,13 @@ def test_only_new_messages_are_read_by_default_and_none_is_missed_between_runs(w
 
 def test_the_group_follows_the_commits_but_is_not_relied_on(work, kafka):
     pipeline(work, topic(kafka), ARCHIVE)
-    produce(kafka, numbered(range(10)))
+    produce(kafka.brokers, "files", numbered(range(10)))
     run(work)
-    produce(kafka, numbered(range(10, 20)))
+    produce(kafka.brokers, "files", numbered(range(10, 20)))
     work.millrace(*RUN, "--state", "another")  # Which knows only what the group does.
     assert values(work) == list(range(20))
 
-    produce(kafka, numbered(range(20, 30)))
+    produce(kafka.brokers, "files", numbered(range(20, 30)))
     for _ in range(2):
         kafka.fail_next(OFFSET_COMMIT, UNKNOWN_MEMBER)
     assert "lag behind" in work.millrace(*RUN, "--state", "another").stderr
@@ -89,7 +82,7 @@ def test_the_group_follows_the_commits_but_is_not_relied_on(work, kafka):
 
 
 def test_kills_lose_and_repeat_no_message(work, kafka):
-    produce(kafka, numbered(range(600)))
+    produce(kafka.brokers, "files", numbered(range(600)))
     slowly = {"path": "out.jsonl", "sdk.batch.delay": "1ms", "sdk.rate.perSecond": "500", "sdk.rate.burst": "10"}
     pipeline(work, topic(kafka), destination("file", slowly))
     assert work.kill_repeatedly(*RUN, progress=lambda: work.size("out.jsonl"), step=40_000) >= 2
@@ -97,7 +90,7 @@ def test_kills_lose_and_repeat_no_message(work, kafka):
 
 
 def test_messages_that_are_part_way_and_lost_are_read_again_only_when_asked(work, kafka):
-    produce(kafka, numbered(range(100)))
+    produce(kafka.brokers, "files", numbered(range(100)))
     pipeline(work, topic(kafka), destination("file", {"path": "out.jsonl", "sdk.batch.delay": "1ms",
                                                       "sdk.rate.perSecond": "5"}))
     with work.running(*RUN) as process:
@@ -115,7 +108,7 @@ def test_messages_that_are_part_way_and_lost_are_read_again_only_when_asked(work
 def test_a_backlog_of_many_hauls_is_read_in_one_run(work, kafka):
     kafka.create("wide", 8)
     for partition in range(8):
-        produce(kafka, [(b"k", b"x" * 500_000)] * 6, "-t", "wide", "-p", str(partition))
+        produce(kafka.brokers, "wide", [(b"k", b"x" * 500_000)] * 6, "-p", str(partition))
     pipeline(work, topic(kafka, topics="wide, files"), ARCHIVE,
              processors=[processor("field.exclude", {"fields": ".Payload"})])
     run(work)
@@ -129,10 +122,10 @@ def test_chunks_from_kafka_are_reassembled(work, kafka, site):
     queues = [[(name.encode(), line.encode()) for line in chunks(name, content, 10_000)]
               for name, content in contents.items()]
     pipeline(work, topic(kafka), destination("sftp", sftp(site, "out")), processors=[UNWRAP])
-    produce(kafka, [queue[index] for index in (0, 1, 1) for queue in queues])
+    produce(kafka.brokers, "files", [queue[index] for index in (0, 1, 1) for queue in queues])
     run(work)
     assert [(name[-4:], len(site.get("out/" + name))) for name in site.names("out")] == [(".tmp", 20_000)] * 4
-    produce(kafka, [queue[index] for index in (0, 1, 2, 2, 1, 0) for queue in queues])
+    produce(kafka.brokers, "files", [queue[index] for index in (0, 1, 2, 2, 1, 0) for queue in queues])
     run(work)
     assert {name: site.get("out/" + name) for name in site.names("out")} == contents
 

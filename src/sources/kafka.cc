@@ -203,7 +203,10 @@ class KeptOffsets final : public Sink {
 
   std::unique_ptr<Encoder> MakeEncoder() override { return nullptr; }  // No node leads here.
 
-  void BeginFile(const FileScope& /*file*/) override { open_ = topics_->haul(); }
+  // A replay or a timer's tick can come first while a haul is in hand.
+  void BeginFile(const FileScope& file) override {
+    open_ = file.facts.name == topics_->name && !file.facts.is_replay ? topics_->haul() : nullptr;
+  }
 
   void EndFile(Ending ending) override {
     if (open_ && ending == Ending::kCompleted) offsets_ = open_->end;

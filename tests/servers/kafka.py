@@ -45,6 +45,12 @@ def consume(brokers: str, topic: str) -> list[Message]:
     return sorted(messages, key=lambda message: message.partition)
 
 
+def produce(brokers: str, topic: str, messages: Iterable[tuple[bytes, bytes]], *options: str) -> None:
+    """Takes pairs of a key and a value, and kcat's options."""
+    subprocess.run([program("kcat"), "-P", "-b", brokers, "-t", topic, "-K", "|", *options], check=True,
+                   input=b"".join(key + b"|" + value + b"\n" for key, value in messages), timeout=60)
+
+
 class Mock:
     """One broker, in this process. It shows aborted messages, fences nobody, and keeps 5 MB of a partition."""
 

@@ -14,6 +14,7 @@
 #include "dialects/native/source.h"
 #include "dialects/native/unpacking.h"
 #include "sinks/reject_files.h"
+#include "sources/kafka.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -103,6 +104,20 @@ void PlanFolder(const Settings& source, const std::string& flow_file, Locator& l
   flow.source = PlanSource(source, std::move(options));
 }
 
+void PlanTopics(const Settings& settings, const Locator& locator, const Stop& stop, Flow& flow) {
+  const Settings source = settings.Section("source");
+  for (const Option& option : SourceSpec().options) {
+    if (option.name == "kafka" || !source.Has(option.name)) continue;
+    source.Refuse(option.name, fmt::format("{} does not go with kafka", option.name),
+                  "the options of topics go under kafka");
+  }
+  for (const char* section : {"unpack", "pgp", "read", "trailer"}) {
+    if (settings.Has(section)) settings.Refuse(section, fmt::format("{} has no effect on Kafka's messages", section));
+  }
+  flow.unpacking.reset();
+  SetKafkaSource(ReadKafkaSource(source.Section("kafka"), locator), stop, flow);
+}
+
 }  // namespace
 
 const Spec& FlowSpec() {
@@ -163,6 +178,10 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   if (root.type == ConfigNode::Type::kNull && !problems.empty()) return {};
   const Settings settings(FlowSpec(), root, problems);
   const Settings source = settings.Section("source");
+  const ConfigNode given = settings.Node("source");
+  if (given.type == ConfigNode::Type::kMap && given.Find("uri") == nullptr && given.Find("kafka") == nullptr) {
+    problems.Add(given.key_place, "source needs the option uri", "add uri: a folder, a file or a URL; or kafka");
+  }
 
   Flow flow{.name = settings.Has("name") ? settings.Text("name") : std::string(StemOf(file.name)),
             .read = ReadOptionsFrom(settings.Section("read")),
@@ -196,17 +215,20 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   flow.reject_folders = {reject_folder};
   flow.replays = true;
   RejectFile reject_file = NativeRejectFile(reject_folder);
-  reject_file.numbered = !follows;
+  reject_file.numbered = !follows && !source.Has("kafka");
   flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };
 
-  if (ReadsPages(source)) {
+  // Before the source, which may add an output of its own.
+  std::vector<FlowTest> own_tests = ReadTests(settings.Node("tests"), flow, problems);
+  if (tests != nullptr) *tests = std::move(own_tests);
+
+  if (source.Has("kafka")) {
+    PlanTopics(settings, locator, stop, flow);
+  } else if (ReadsPages(source)) {
     PlanPages(settings, locator, stop, flow);
   } else {
     PlanFolder(source, file.name, locator, flow);
   }
-
-  std::vector<FlowTest> own_tests = ReadTests(settings.Node("tests"), flow, problems);
-  if (tests != nullptr) *tests = std::move(own_tests);
   return flow;
 }
 

@@ -12,6 +12,7 @@
 #include "expr/path_template.h"
 #include "expr/regex.h"
 #include "sources/http.h"
+#include "sources/kafka.h"
 #include "storage/path.h"
 #include "storage/uri.h"
 
@@ -141,14 +142,13 @@ bool FitsGlob(const std::string& path, const std::string& glob) {
 const Spec& SourceSpec() {
   static const Spec spec{
       .name = "source",
-      .summary = "A folder that files are dropped on, a single file, or the pages of an API.",
+      .summary = "A folder that files are dropped on, a single file, the pages of an API, or Kafka topics.",
       .options =
           {
               {.name = "uri",
                .type = kText,
                .help = "A path, or a `file`, `sftp`, `ftp`, `ftps`, `smb`, `s3`, `webhdfs` or `hdfs` URI; for an API, "
-                       "the `http` or `https` URL of its first page.",
-               .required = true},
+                       "the `http` or `https` URL of its first page."},
               {"match", kTextList,
                "Globs, in any letter case, of which a file's name must fit one. A glob with a `/` is held against the "
                "path below the folder."},
@@ -201,6 +201,10 @@ const Spec& SourceSpec() {
                .type = kSection,
                .help = "For an API, in place of all the above.",
                .section = &HttpSourceSpec()},
+              {.name = "kafka",
+               .type = kSection,
+               .help = "For topics, in place of all the above.",
+               .section = &KafkaSourceSpec()},
           },
       .shorthand = "uri",
       .example = "source: {uri: in, match: \"*.csv\", done: {move: done}}",
