@@ -71,6 +71,12 @@ def test_bare_variables_are_replaced_when_flume_would(work):
     assert lines(work) == ["one"]
 
 
+def test_a_definition_is_never_silently_ignored(work):
+    agent(work)
+    assert "-Dflume.root.logger has no effect" in run(work, "-Dflume.root.logger=INFO,console")
+    assert 'cannot be "ganglia"' in run(work, "-Dflume.monitoring.type=ganglia", status=2)
+
+
 HDFS = {"type": "hdfs", "hdfs.path": "file:///nowhere", "hdfs.fileType": "DataStream"}
 KAFKA = {"type": "org.apache.flume.sink.kafka.KafkaSink", "kafka.bootstrap.servers": "127.0.0.1:1"}
 
@@ -313,7 +319,8 @@ def test_a_running_agent_logs_and_counts_as_flume_does(work):
         (work / "in/b").unlink()
         wait_until(lambda: "entry_delete" in log(), "the deletion")
         now = counters()
-        assert "cannot listen" in run(work, "--state", "other", "--listen", str(port), status=1)
+        assert "cannot listen" in run(work, "--state", "other", "-Dflume.monitoring.type=http",
+                                      f"-Dflume.monitoring.port={port}", status=1)
         process.terminate()
         assert process.wait() == 0
 

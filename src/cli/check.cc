@@ -53,8 +53,8 @@ bool TryAllAccess(const Flow& flow) {
 
 }  // namespace
 
-ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop) {
-  const FlowFile file(flow_path, stop);
+ExitStatus CheckCommand(const std::string& flow_path, const FlumeOptions& flume, bool connect, const Stop& stop) {
+  const FlowFile file(flow_path, stop, flume);
   bool works = true;
   for (const Flow& flow : file.flows()) works = (!connect || TryAllAccess(flow)) && works;
   if (!works) return kFailure;

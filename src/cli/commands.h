@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/stop.h"
+#include "dialects/flume/options.h"
 
 namespace millrace {
 
@@ -17,6 +18,7 @@ struct RunArguments {
   std::vector<std::string> flows;
   std::string state;
   std::string listen;
+  FlumeOptions flume;
   bool once = false;
   size_t threads = 0;  // 0 chooses.
 };
@@ -46,12 +48,12 @@ struct InspectArguments {
 ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop);
 ExitStatus ConvertCommand(const ConvertArguments& arguments, const Stop& stop);
 ExitStatus InspectCommand(const InspectArguments& arguments, const Stop& stop);
-ExitStatus CheckCommand(const std::string& flow_path, bool connect, const Stop& stop);
+ExitStatus CheckCommand(const std::string& flow_path, const FlumeOptions& flume, bool connect, const Stop& stop);
 ExitStatus TestCommand(const std::string& flow_path, const Stop& stop);
-ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop);
+ExitStatus StatusCommand(const std::string& flow_path, const RunArguments& arguments, bool json, const Stop& stop);
 ExitStatus ReplayCommand(const std::string& flow_path, const std::string& rejects, const RunArguments& arguments,
                          const Stop& stop);
-ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state, const std::string& file,
+ExitStatus ForgetCommand(const std::string& flow_path, const RunArguments& arguments, const std::string& file,
                          const Stop& stop);
 
 }  // namespace millrace

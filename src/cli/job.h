@@ -14,7 +14,7 @@ namespace millrace {
 
 // One reading of a flow file. A reload stops it and makes another.
 struct LoadedFile {
-  explicit LoadedFile(const std::string& path) : file(path, stop) {}
+  LoadedFile(const std::string& path, const FlumeOptions& flume) : file(path, stop, flume) {}
 
   Stop stop;
   const FlowFile file;

@@ -140,11 +140,23 @@ class CommandLine {
         "The state's folder, by default .millrace beside the flow; or the postgresql:// URL of a cluster's.");
   }
 
+  void AddFlumeOptions(CLI::App& command) {
+    command.add_option("--agent", run_.flume.agent, "The Flume agent, if the file has several.");
+    const auto define = [this](const std::vector<std::string>& definitions) {
+      for (const std::string& definition : definitions) run_.flume.Define(definition);
+    };
+    command
+        .add_option_function<std::vector<std::string>>("-D,--define", define,
+                                                       "NAME=VALUE, as for flume-ng. May be repeated.")
+        ->allow_extra_args(false);
+  }
+
   void AddRun() {
     CLI::App& run = Add("run", "Run flows until stopped.", [this] { return RunCommand(run_, TheStop()); });
     run.add_option("FLOW", run_.flows, "A native flow, another program's config, or a folder of them.")->required();
     run.add_flag("--once", run_.once, "Finish the files that are there, and exit.");
     run.add_option("--listen", run_.listen, "Serve the status page and the metrics at PORT or ADDRESS:PORT.");
+    AddFlumeOptions(run);
     AddState(run);
     AddThreads(run, run_.threads);
   }
@@ -182,14 +194,17 @@ class CommandLine {
   }
 
   void AddFlowCommands() {
-    AddForFlow("check", "Report every mistake in a flow.", [this] {
-      return CheckCommand(flow_, connect_, TheStop());
-    }).add_flag("--connect", connect_, "Also try each login and permission.");
+    CLI::App& check = AddForFlow("check", "Report every mistake in a flow.",
+                                 [this] { return CheckCommand(flow_, run_.flume, connect_, TheStop()); });
+    check.add_flag("--connect", connect_, "Also try each login and permission.");
+    AddFlumeOptions(check);
+
     AddForFlow("test", "Run a flow's own tests.", [this] { return TestCommand(flow_, TheStop()); });
 
     CLI::App& status = AddForFlow("status", "Show each file's progress and totals.",
-                                  [this] { return StatusCommand(flow_, run_.state, json_, TheStop()); });
+                                  [this] { return StatusCommand(flow_, run_, json_, TheStop()); });
     status.add_flag("--json", json_, "Print JSON.");
+    AddFlumeOptions(status);
     AddState(status);
 
     CLI::App& replay = AddForFlow("replay", "Send rejected records through the flow again, each once.",
@@ -199,8 +214,9 @@ class CommandLine {
     AddThreads(replay, run_.threads);
 
     CLI::App& forget = AddForFlow("forget", "Have a stopped flow read a file again.",
-                                  [this] { return ForgetCommand(flow_, run_.state, name_, TheStop()); });
+                                  [this] { return ForgetCommand(flow_, run_, name_, TheStop()); });
     forget.add_option("FILE", name_, "Its name in the source.")->required();
+    AddFlumeOptions(forget);
     AddState(forget);
   }
 

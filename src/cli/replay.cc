@@ -235,6 +235,7 @@ ReplayReport ReplayRejects(const Flow& flow, const FlowState& state, const std::
 ExitStatus ReplayCommand(const std::string& flow_path, const std::string& rejects, const RunArguments& arguments,
                          const Stop& stop) {
   const FlowFile file(flow_path, stop);
+  if (file.flows().empty()) throw Error(Fault::kUsage, flow_path + " has no flow that is switched on");
   const Flow& flow = file.flows()[0];
   const ReplayReport report =
       ReplayRejects(flow, FlowState(file, flow, arguments.state, stop), rejects, arguments.threads, stop);

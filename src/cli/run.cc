@@ -59,6 +59,7 @@ class Supervisor {
     // No flow starts unless all of them can.
     for (const std::string& path : FlowPaths(arguments.flows)) groups_.push_back(Load(path));
     if (!arguments.listen.empty()) Listen();
+    if (arguments.flume.serves_counters) ServeCounters();
     for (const auto& job : Jobs()) job->Lock();
   }
 
@@ -87,7 +88,7 @@ class Supervisor {
   };
 
   Group Load(const std::string& path) {
-    Group group{path, std::make_shared<LoadedFile>(path)};
+    Group group{path, std::make_shared<LoadedFile>(path, arguments_.flume)};
     for (const Flow& flow : group.loaded->file.flows()) {
       std::shared_ptr<Monitor>& monitor = monitors_[{path, flow.name}];
       if (!monitor) monitor = std::make_shared<Monitor>();
@@ -158,6 +159,28 @@ class Supervisor {
     LogInfo("the status page is at {}/", server_->url());
   }
 
+  // Flume's own, apart from the status page, which has another /metrics.
+  void ServeCounters() {
+    const HttpServerOptions options{
+        .address = ListenAddress::Parse(arguments_.flume.counters_address), .max_body = 4096, .threads = 2};
+    counters_.emplace(options, [this](const IncomingRequest& request) -> HttpResponse {
+      if (request.path != "/metrics") return TextResponse(404, "the counters are at /metrics");
+      return {.status = 200, .headers = {{"Content-Type", "application/json"}}, .body = Counters().ToJson()};
+    });
+    LogInfo("the counters are at {}/metrics", counters_->url());
+  }
+
+  Value Counters() const {
+    const std::lock_guard lock(mutex_);
+    Value all = Value::Object();
+    for (const Group& group : groups_) {
+      if (!group.loaded->file.metrics()) continue;
+      const Value own = group.loaded->file.metrics()();
+      for (const auto& [name, counters] : own.members()) all.Set(name, counters);
+    }
+    return all;
+  }
+
   std::vector<std::shared_ptr<Job>> Jobs() const {
     const std::lock_guard lock(mutex_);
     std::vector<std::shared_ptr<Job>> jobs;
@@ -170,6 +193,7 @@ class Supervisor {
   mutable std::mutex mutex_;                                                          // Against the server's threads.
   std::vector<Group> groups_;
   std::optional<web::StatusServer> server_;
+  std::optional<HttpServer> counters_;
 };
 
 }  // namespace

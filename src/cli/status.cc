@@ -146,12 +146,12 @@ bool Remembers(StateStore& store, const std::string& name) {
 
 }  // namespace
 
-ExitStatus StatusCommand(const std::string& flow_path, const std::string& state, bool json, const Stop& stop) {
-  const FlowFile file(flow_path, stop);
+ExitStatus StatusCommand(const std::string& flow_path, const RunArguments& arguments, bool json, const Stop& stop) {
+  const FlowFile file(flow_path, stop, arguments.flume);
   const bool several = file.flows().size() > 1;
   Value all = Value::Object({{"files", Value::Array()}});
   for (const Flow& flow : file.flows()) {
-    const FlowState place(file, flow, state, stop);
+    const FlowState place(file, flow, arguments.state, stop);
     Overview overview = Survey(flow, place.View().get());
     if (place.cluster() != nullptr) overview.lanes = place.cluster()->Lanes();
     if (json) {
@@ -165,12 +165,12 @@ ExitStatus StatusCommand(const std::string& flow_path, const std::string& state,
   return kAllWell;
 }
 
-ExitStatus ForgetCommand(const std::string& flow_path, const std::string& state, const std::string& file,
+ExitStatus ForgetCommand(const std::string& flow_path, const RunArguments& arguments, const std::string& file,
                          const Stop& stop) {
-  const FlowFile loaded(flow_path, stop);
+  const FlowFile loaded(flow_path, stop, arguments.flume);
   std::vector<std::pair<std::unique_ptr<StateStore>, std::string>> owners;  // Each with its name for the file.
   for (const Flow& flow : loaded.flows()) {
-    std::unique_ptr<StateStore> store = FlowState(loaded, flow, state, stop).Open();
+    std::unique_ptr<StateStore> store = FlowState(loaded, flow, arguments.state, stop).Open();
     std::string name = Remembers(*store, file) ? file : NameInSource(flow, file);
     if (Remembers(*store, name)) owners.emplace_back(std::move(store), std::move(name));
   }

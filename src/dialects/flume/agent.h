@@ -7,15 +7,11 @@
 
 #include "base/stop.h"
 #include "config/node.h"
+#include "dialects/flume/options.h"
 #include "engine/flow.h"
 #include "storage/locator.h"
 
 namespace millrace {
-
-struct FlumeOptions {
-  std::string agent;            // May be empty if the file has only one.
-  bool bare_variables = false;  // ${NAME} in a value stands for an environment variable.
-};
 
 struct FlumeAgent {
   // One for each source. Where two share a sink, each has its own instance of it, and so its own commits: a server that
