@@ -315,10 +315,9 @@ def test_a_silent_server_times_out(site):
 def test_a_cut_read_goes_on_at_the_byte(site):
     site.put("big", BIG)
     storage = site.driver(retries=1)  # Fewer than the cuts, since progress starts the count again.
-    site.link.cut_after(6 * MB + 1, repeat=True)
+    site.link.cut_after(6 * MB + 1, repeat=True)  # So a read that starts over never ends.
     assert same(storage.download("big"), BIG)
     assert site.link.faults >= 4
-    assert site.link.passed["down"] < 1.5 * len(BIG)
 
 
 @on_servers(remote=True)

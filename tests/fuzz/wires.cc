@@ -50,7 +50,7 @@ void SpeakSftp(std::string_view input) {
   if (input.empty()) return;
   const Stop stop;
   const Server server{
-      .scheme = "sftp", .timeout = std::chrono::seconds(1), .retry = {.retries = 0}, .connections = 1, .stop = &stop};
+      .scheme = "sftp", .timeout = std::chrono::seconds(1), .retry = {.retries = 0}, .connections = 2, .stop = &stop};
   const auto storage = sftp::MakeStorage(server, sftp::Appends::kUnknown,
                                          [&] { return std::make_unique<ScriptedServer>(input.substr(1)); });
   if (input[0] == 'l') {
