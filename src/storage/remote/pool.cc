@@ -48,6 +48,19 @@ void ConnectionPool::Use(const Work& work) {
   EndTurn(std::move(connection));
 }
 
+void ConnectionPool::UseToUpload(const Work& work) {
+  std::unique_lock lock(mutex_);
+  turn_ended_.wait(lock, [&] { return uploads_ + 1 < limit_; });
+  ++uploads_;
+  lock.unlock();
+  const std::shared_ptr<void> at_exit(nullptr, [this](void*) {
+    const std::lock_guard ending(mutex_);
+    --uploads_;
+    turn_ended_.notify_all();
+  });
+  Use(work);
+}
+
 bool ConnectionPool::contended() const {
   const std::lock_guard lock(mutex_);
   return turns_asked_ > turns_ended_ + limit_;

@@ -24,6 +24,9 @@ class ConnectionPool {
   // Servers drop idle connections without a word, so if a kept one fails, `work` runs again at once on a new one.
   void Use(const Work& work);
 
+  // The same, but all uploads together leave one connection free, since their source may need it.
+  void UseToUpload(const Work& work);
+
   // Whether someone is waiting for a connection.
   bool contended() const;
 
@@ -43,6 +46,7 @@ class ConnectionPool {
   std::vector<Idle> idle_;  // The longest idle first.
   uint64_t turns_asked_ = 0;
   uint64_t turns_ended_ = 0;
+  size_t uploads_ = 0;  // Not a std::counting_semaphore, which can lose a wake-up (GCC bug 104928).
 };
 
 }  // namespace millrace

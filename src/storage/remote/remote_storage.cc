@@ -76,10 +76,7 @@ class RemoteStorage::Output final : public OutputStream {
 };
 
 RemoteStorage::RemoteStorage(Server server, ConnectionPool::Connect connect, uint64_t doubtful_tail)
-    : server_(std::move(server)),
-      doubtful_tail_(doubtful_tail),
-      pool_(server_.connections, std::move(connect)),
-      uploads_(static_cast<std::ptrdiff_t>(server_.connections) - 1) {}
+    : server_(std::move(server)), doubtful_tail_(doubtful_tail), pool_(server_.connections, std::move(connect)) {}
 
 void RemoteStorage::Run(const ConnectionPool::Work& work) {
   Retry(server_.retry, *server_.stop).Run([&] { pool_.Use(work); });
@@ -186,9 +183,6 @@ void RemoteStorage::PutWhole(Storage& source, const std::string& from, const std
 }
 
 void RemoteStorage::Send(const Payload& payload, const std::string& path, uint64_t offset, bool resume) {
-  uploads_.acquire();
-  const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> slot(
-      &uploads_, [](std::counting_semaphore<>* uploads) { uploads->release(); });
   const auto upload = [&](Connection& connection, uint64_t skip) {
     ExactInput source(payload.open(skip), payload.size - skip, Uri(path));
     return connection.Upload(path, offset + skip, source, payload.size - skip);
@@ -207,7 +201,7 @@ void RemoteStorage::Send(const Payload& payload, const std::string& path, uint64
     LogInfo("{} cannot be continued on this server, so it is sent again from the start", Uri(path));
     MILLRACE_CHECK(upload(connection, 0));
   };
-  retry.Run([&] { pool_.Use(attempt); });
+  retry.Run([&] { pool_.UseToUpload(attempt); });
 }
 
 // How much of the payload an earlier attempt is known to have left on the server.

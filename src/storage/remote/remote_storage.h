@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <semaphore>
 #include <string>
 
 #include "storage/remote/pool.h"
@@ -63,7 +62,6 @@ class RemoteStorage : public Storage {
   const Server server_;
   const uint64_t doubtful_tail_;
   ConnectionPool pool_;
-  std::counting_semaphore<> uploads_;  // They leave a connection free, since their source may need one.
   std::mutex mutex_;
   std::vector<std::string> unsafe_names_;  // Those already warned of.
 };
