@@ -47,7 +47,7 @@ inline bool TakeInteger(Cell& cell) {
   return is_plain;
 }
 
-inline bool TakeNumber(Cell& cell, char decimal_mark, Arena& arena) {
+[[gnu::always_inline]] inline bool TakeNumber(Cell& cell, char decimal_mark, Arena& arena) {
   const size_t sign = cell.data[0] == '-' ? 1 : 0;
   const size_t mark = sign + CountDigits(cell.data + sign);
   if (mark >= cell.size) return TakeInteger(cell);

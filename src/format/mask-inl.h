@@ -23,19 +23,22 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr size_t kStride = 64;
 static_assert(kStride <= kPadding);
 
-HWY_INLINE uint64_t Find(char byte, const char* at) {
+HWY_INLINE uint64_t FindEither(char one, char other, const char* at) {
   const hn::CappedTag<uint8_t, kStride> tag;
-  const auto wanted = hn::Set(tag, static_cast<uint8_t>(byte));
+  const auto first = hn::Set(tag, static_cast<uint8_t>(one));
+  const auto second = hn::Set(tag, static_cast<uint8_t>(other));
   uint64_t found = 0;
 #pragma GCC unroll 4
   for (size_t lane = 0; lane < kStride; lane += hn::Lanes(tag)) {
     uint64_t bits = 0;
     const auto bytes = hn::LoadU(tag, reinterpret_cast<const uint8_t*>(at + lane));
-    hn::StoreMaskBits(tag, hn::Eq(bytes, wanted), reinterpret_cast<uint8_t*>(&bits));
+    hn::StoreMaskBits(tag, hn::Or(hn::Eq(bytes, first), hn::Eq(bytes, second)), reinterpret_cast<uint8_t*>(&bits));
     found |= bits << lane;
   }
   return found;
 }
+
+HWY_INLINE uint64_t Find(char byte, const char* at) { return FindEither(byte, byte, at); }
 
 HWY_INLINE uint64_t FirstBits(size_t count) {
   return ((uint64_t{1} << (count % kStride)) - 1) | -static_cast<uint64_t>(count >= kStride);

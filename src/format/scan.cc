@@ -4,6 +4,8 @@
 #include "format/scan.h"
 
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "format/scan.cc"
@@ -39,8 +41,9 @@ class QuoteTracker {
             (opening & ~(after_separator | after_closing)) | (after_closing & ~(separators | quotes))};
   }
 
-  // The same, for a stride before the first quote.
-  HWY_INLINE void Pass(uint64_t separators) { ended_in_separator_ = separators >> 63; }
+  // A stride without quotes may be left out unless the tracker is busy. It must then be told how the last one ended.
+  bool is_busy() const { return (still_inside_ | ended_in_closing_) != 0; }
+  void Follow(bool separator) { ended_in_separator_ = separator ? 1 : 0; }
 
   bool is_inside() const { return still_inside_ != 0; }
 
@@ -52,36 +55,112 @@ class QuoteTracker {
 
 // Writes two offsets whether or not there are so many, because a branch on that would often be mispredicted.
 HWY_INLINE size_t WriteOffsets(uint64_t bits, size_t base, uint32_t* out) {
-  constexpr uint64_t kNonzero = uint64_t{1} << 63;
   const size_t count = hwy::PopCount(bits);
-  for (size_t i = 0; i < 2; ++i, bits &= bits - 1) *out++ = static_cast<uint32_t>(base + Lowest(bits | kNonzero));
+  for (size_t i = 0; i < 2; ++i, bits &= bits - 1) *out++ = static_cast<uint32_t>(base + std::countr_zero(bits));
   for (; bits != 0; bits &= bits - 1) *out++ = static_cast<uint32_t>(base + Lowest(bits));
   return count;
 }
 
-HWY_INLINE void SetText(Cell& cell, const char* begin, const char* end) {
-  cell = {begin, static_cast<uint32_t>(end - begin), Kind::kText};
+// Sets the cells of one row from left to right.
+class RowCutter {
+ public:
+  RowCutter(const char* begin, std::span<Cell* const> columns, Row row)
+      : cell_(begin), column_(columns.data()), last_(&columns.back()), row_(row) {}
+
+  // Both return false if the row has the wrong count of cells.
+  HWY_INLINE bool CutAt(uint64_t delimiters, const char* stride) {
+    if (HWY_UNLIKELY(hwy::PopCount(delimiters) > static_cast<size_t>(last_ - column_))) return false;
+    for (; delimiters != 0; delimiters &= delimiters - 1) EndCell(stride + Lowest(delimiters));
+    return true;
+  }
+
+  HWY_INLINE bool Finish(const char* end) {
+    if (HWY_UNLIKELY(column_ != last_)) return false;
+    EndCell(end);
+    return true;
+  }
+
+ private:
+  HWY_INLINE void EndCell(const char* end) {
+    (*column_++)[row_] = {cell_, static_cast<uint32_t>(end - cell_), Kind::kText};
+    cell_ = end + 1;
+  }
+
+  const char* cell_;
+  Cell* const* column_;
+  Cell* const* const last_;
+  const size_t row_;
+};
+
+// Most rows need no more than this. It gives up at a quote.
+HWY_INLINE bool CutUnquoted(const char* at, const char* end, char delimiter, char quote, std::span<Cell* const> columns,
+                            Row row) {
+  RowCutter cutter(at, columns, row);
+  for (; at + kStride <= end; at += kStride) {
+    if (Find(quote, at) != 0 || !cutter.CutAt(Find(delimiter, at), at)) return false;
+  }
+  const uint64_t in_row = (uint64_t{1} << (end - at)) - 1;
+  return (Find(quote, at) & in_row) == 0 && cutter.CutAt(Find(delimiter, at) & in_row, at) && cutter.Finish(end);
+}
+
+HWY_NOINLINE void CutQuoted(const char* at, const char* end, const CsvDialect& dialect, std::span<Cell* const> columns,
+                            Row row, UncutRows& left) {
+  const char delimiter = dialect.delimiter[0];
+  const char quote = dialect.quote.value_or(0);
+  const uint64_t heed_quotes = dialect.quote ? ~uint64_t{0} : 0;
+  RowCutter cutter(at, columns, row);
+  QuoteTracker tracker;
+  uint64_t doubled = 0;
+  for (; at < end; at += kStride) {
+    const uint64_t in_row = FirstBits(end - at);
+    const uint64_t delimiters = Find(delimiter, at) & in_row;
+    const QuoteTracker::Masks quoting = tracker.Next(Find(quote, at) & in_row & heed_quotes, delimiters);
+    doubled |= quoting.doubled;
+    if ((quoting.misplaced & in_row) != 0 || !cutter.CutAt(delimiters & ~quoting.inside, at)) break;
+  }
+  if (at < end || tracker.is_inside() || !cutter.Finish(end)) return left.irregular.push_back(row);
+  if (!dialect.quote) return;
+  for (Cell* cells : columns) {
+    Cell& made = cells[row];
+    const uint32_t enclosed = static_cast<uint32_t>(made.size > 0) & static_cast<uint32_t>(*made.data == quote);
+    made.data += enclosed;
+    made.size -= 2 * enclosed;
+  }
+  if (doubled != 0) left.escaped.push_back(row);
 }
 
 }  // namespace
 
+// Counts in the lanes of a vector, which is emptied before a lane can overflow. A CR counts unless an LF follows it.
 size_t CountLineEndsKernel(std::string_view text, bool follows_cr) {
+  const hn::CappedTag<uint8_t, kStride> tag;
+  const auto* const bytes = reinterpret_cast<const uint8_t*>(text.data());
   size_t count = 0;
-  uint64_t ended_in_cr = follows_cr ? 1 : 0;
-  for (size_t base = 0; base < text.size(); base += kStride) {
-    const uint64_t cr = Find('\r', text.data() + base);
-    const uint64_t lone_lf = Find('\n', text.data() + base) & ~(cr << 1 | ended_in_cr);
-    ended_in_cr = cr >> 63;
-    count += hwy::PopCount((cr | lone_lf) & FirstBits(text.size() - base));
+  size_t at = 0;
+  while (at + hn::Lanes(tag) < text.size()) {
+    auto counts = hn::Zero(tag);
+    for (const size_t end = std::min(text.size() - hn::Lanes(tag), at + UINT8_MAX * hn::Lanes(tag)); at < end;
+         at += hn::Lanes(tag)) {
+      const auto here = hn::LoadU(tag, bytes + at);
+      const auto before_lf = hn::Eq(hn::LoadU(tag, bytes + at + 1), hn::Set(tag, '\n'));
+      const auto lone_cr = hn::AndNot(before_lf, hn::Eq(here, hn::Set(tag, '\r')));
+      counts = hn::Sub(counts, hn::VecFromMask(tag, hn::Or(lone_cr, hn::Eq(here, hn::Set(tag, '\n')))));
+    }
+    uint8_t lanes[kStride] = {};
+    hn::StoreU(counts, tag, lanes);
+    count = std::accumulate(lanes, lanes + hn::Lanes(tag), count);
   }
-  return count;
+  for (; at < text.size(); ++at) {
+    count += text[at] == '\n' || (text[at] == '\r' && !text.substr(at + 1).starts_with('\n')) ? 1 : 0;
+  }
+  return count - (follows_cr && text.starts_with('\n') ? 1 : 0);
 }
 
 size_t FindLineEndsKernel(std::string_view text, size_t wanted, uint32_t* out) {
   size_t count = 0;
   for (size_t base = 0; base < text.size() && count < wanted; base += kStride) {
     const char* at = text.data() + base;
-    count += WriteOffsets((Find('\n', at) | Find('\r', at)) & FirstBits(text.size() - base), base, out + count);
+    count += WriteOffsets(FindEither('\n', '\r', at) & FirstBits(text.size() - base), base, out + count);
   }
   return count;
 }
@@ -91,12 +170,18 @@ size_t FindRowEndsKernel(std::string_view text, char delimiter, char quote, size
   size_t count = 0;
   for (size_t base = 0; base < text.size() && count < wanted; base += kStride) {
     const char* at = text.data() + base;
-    const uint64_t line_ends = (Find('\n', at) | Find('\r', at)) & FirstBits(text.size() - base);
-    const QuoteTracker::Masks quoting = tracker.Next(Find(quote, at), Find(delimiter, at) | line_ends);
-    const uint64_t stop = quoting.misplaced | (line_ends & quoting.inside);
-    if (HWY_UNLIKELY(stop != 0)) return count + WriteOffsets(line_ends & FirstBits(Lowest(stop)), base, out + count);
+    const uint64_t line_ends = FindEither('\n', '\r', at);
+    if (const uint64_t quotes = Find(quote, at); quotes != 0 || tracker.is_busy()) {
+      tracker.Follow(base == 0 || at[-1] == delimiter || at[-1] == '\n' || at[-1] == '\r');
+      const QuoteTracker::Masks quoting = tracker.Next(quotes, Find(delimiter, at) | line_ends);
+      if (const uint64_t stop = quoting.misplaced | (line_ends & quoting.inside); HWY_UNLIKELY(stop != 0)) {
+        count += WriteOffsets(line_ends & FirstBits(Lowest(stop)), base, out + count);
+        break;
+      }
+    }
     count += WriteOffsets(line_ends, base, out + count);
   }
+  while (count > 0 && out[count - 1] >= text.size()) --count;
   return count;
 }
 
@@ -105,52 +190,11 @@ void CutRowsKernel(const Block& block, std::span<const Row> rows, const CsvDiale
   const char* const text = block.text.data();
   const Block::Span* const records = block.records.data();
   const char delimiter = dialect.delimiter[0];
-  const char quote = dialect.quote.value_or(0);
-  const uint64_t heed_quotes = dialect.quote ? ~uint64_t{0} : 0;
-  const size_t width = columns.size();
-
+  const char quote = dialect.quote.value_or('"');
   for (const Row row : rows) {
+    const char* const begin = text + records[row].begin;
     const char* const end = text + records[row].end;
-    const char* cell = text + records[row].begin;
-    QuoteTracker tracker;
-    uint64_t any_quotes = 0;
-    uint64_t any_doubled = 0;
-    bool regular = true;
-    size_t column = 0;
-    for (const char* at = cell; at < end; at += kStride) {
-      const uint64_t in_row = FirstBits(end - at);
-      const uint64_t quotes = Find(quote, at) & in_row & heed_quotes;
-      uint64_t delimiters = Find(delimiter, at) & in_row;
-      any_quotes |= quotes;
-      if (any_quotes == 0) {
-        tracker.Pass(delimiters);
-      } else {
-        const QuoteTracker::Masks quoting = tracker.Next(quotes, delimiters);
-        delimiters &= ~quoting.inside;
-        any_doubled |= quoting.doubled;
-        regular = (quoting.misplaced & in_row) == 0;
-      }
-      regular = regular && column + hwy::PopCount(delimiters) < width;
-      if (HWY_UNLIKELY(!regular)) break;
-      for (; delimiters != 0; delimiters &= delimiters - 1) {
-        const char* const cell_end = at + Lowest(delimiters);
-        SetText(columns[column++][row], cell, cell_end);
-        cell = cell_end + 1;
-      }
-    }
-    if (HWY_UNLIKELY(!regular || column + 1 != width || tracker.is_inside())) {
-      left.irregular.push_back(row);
-      continue;
-    }
-    SetText(columns[column][row], cell, end);
-    if (any_quotes == 0) continue;
-    for (Cell* cells : columns) {
-      Cell& made = cells[row];
-      const uint32_t enclosed = static_cast<uint32_t>(made.size > 0) & static_cast<uint32_t>(*made.data == quote);
-      made.data += enclosed;
-      made.size -= 2 * enclosed;
-    }
-    if (any_doubled != 0) left.escaped.push_back(row);
+    if (!CutUnquoted(begin, end, delimiter, quote, columns, row)) CutQuoted(begin, end, dialect, columns, row, left);
   }
 }
 
