@@ -180,6 +180,17 @@ def test_kebab_case_disabled_steps_parameters_and_placeholders(work):
     assert (result.relationship, result.text) == ("kept", "weir .")
 
 
+def test_a_disabled_clause_is_left_out(work):
+    off = {"disabled": True, "steps": [header("ran", constant="yes")]}
+    caught = {"exception": ["Exception"], **off}
+    steps = [{"choice": {"when": [{"constant": "true", **off}], "otherwise": off}},
+             {"doTry": {"steps": [], "doFinally": off}},
+             {"doTry": {"steps": [throw("Exception")], "doCatch": [caught]}}]
+    for route in [steps, [throw("Exception")]]:
+        result = run(work, route, top=[{"onException": caught}])
+        assert result.error.startswith("java.lang.Exception: no") and "ran" not in result.attributes
+
+
 def test_a_constant_is_text_even_if_it_spells_null(work):
     route = "- from:\n    uri: direct:in\n    steps:\n" \
             "      - setHeaders: [{name: a, constant: null}, {name: b, constant: }, {name: c, constant: 007}]\n" \

@@ -109,6 +109,8 @@ def test_jq_never_rounds_a_long_number_that_it_passes_on(work):
 
 @pytest.mark.parametrize("predicate, holds", [
     ({"jsonpath": "order.total > 50"}, True), ({"jsonpath": "order.total > 70"}, False),
+    ({"jsonpath": "$.order.total > 50"}, True), ({"jsonpath": "$.id != 7"}, False), ({"jsonpath": "$..kg > 20"}, True),
+    ({"jsonpath": "$.bags[?(@.kg > 25)]"}, False), ({"jsonpath": "bags[*].kg > ${header.n}"}, True),
     ({"jsonpath": "id == 7"}, True), ({"jq": ".id > 7"}, False), ({"header": "n"}, True),
     ({"xpath": {"expression": "/a/c", "source": "header:xml"}}, False),
 ])
@@ -143,6 +145,7 @@ def test_tokenize(work, options, content, parts):
 @pytest.mark.parametrize("step, content, start", [
     (header("r", jsonpath="$.gone"), "{}", "com.jayway.jsonpath.PathNotFoundException: No results for path: $.gone"),
     (header("r", jq='error("no")'), "{}", "net.thisptr.jackson.jq.exception.JsonQueryException: no"),
+    (header("r", jq='"no" | halt_error'), "{}", "net.thisptr.jackson.jq.exception.JsonQueryException: no"),
     (header("r", xpath="/a"), '<!DOCTYPE a [<!ENTITY e "x">]><a>&e;</a>', "org.xml.sax.SAXParseException"),
     (header("r", simple="${bodyAs(String).substring(5)}"), "abc", "java.lang.StringIndexOutOfBoundsException"),
     (JSON, '{"a":', "com.fasterxml.jackson.core.JsonParseException"),
@@ -154,7 +157,7 @@ def test_tokenize(work, options, content, parts):
     ({"unmarshal": {"gzipDeflater": {}}}, gzip.compress(b"a" * 99)[:-5], "java.util.zip.ZipException"),
     ({"unmarshal": {"gzipDeflater": {}}}, gzip.compress(b"a" * 2_000_000), "java.util.zip.ZipException"),
     ({"unmarshal": {"zipFile": {}}}, "not a zip", "java.util.zip.ZipException"),
-], ids=range(13))
+], ids=range(14))
 def test_bad_input_goes_to_failure(work, step, content, start):
     assert run(work, [step, *OUT], content, flags=["--max-record", "1MiB"]).error.startswith(start)
 

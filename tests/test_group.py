@@ -1,6 +1,7 @@
 """The group step, and the timer that ends its groups while there is nothing to read."""
 
 import random
+import time
 
 import pytest
 
@@ -77,6 +78,49 @@ def test_the_clock_runs_while_the_flow_is_down(work):
         work.flow(steps=[{"group": {"by": "k", "time": wait, "within": "flow"}}])
         work.run_once()
         assert groups(work) == expected
+
+
+def test_open_groups_outlast_a_change_of_the_flow(work):
+    write(work, "a.csv", ("x", "a"))
+    work.flow(steps=[{"group": {"by": "k", "count": 3, "within": "flow"}}])
+    work.run_once()
+    work.flow()
+    for _ in range(2):
+        assert "the step group is gone" in work.run_once()
+    work.flow(steps=[{"group": {"by": "k"}}])
+    work.run_once()
+    for name in "bc":
+        write(work, name + ".csv", ("x", name))
+        work.run_once()
+    assert groups(work) == [("x", "ab"), ("x", "c")]
+    work.flow()
+    assert "is gone" not in work.run_once()
+
+
+def test_a_group_that_the_timer_ended_can_be_replayed(work):
+    write(work, "a.csv", ("x", "a"), ("y", "b"))
+    for wait, status in [("1h", 0), ("1ms", 3)]:
+        work.flow(steps=[{"group": {"by": "k", "time": wait, "within": "flow"}}, {"validate": ["k = 'x'"]}])
+        work.run_once(status=status)
+    work.flow(steps=[{"group": {"by": "k", "time": "1h", "within": "flow"}}, {"validate": ["k != 'z'"]}])
+    [rejects] = work.names("rejects")
+    work.millrace("replay", "flow.yaml", "rejects/" + rejects)
+    assert groups(work) == [("x", "a"), ("y", "b")]
+
+
+def test_kills_around_the_timer_lose_and_repeat_nothing(work):
+    work.flow(steps=[{"group": {"by": "k", "time": "20ms", "within": "flow"}}], checkpoint="0s")
+    for round_ in range(12):
+        write(work, f"{round_:02}.csv", *((n % 50, f"{round_}.{n} ") for n in range(2000)))
+        size = work.size("out.jsonl")
+        with work.running("run", "flow.yaml"):
+            wait_until(lambda: work.size("out.jsonl") > size, "a group")
+            time.sleep(round_ % 4 / 1000)  # Spreads the kills over the steps of a commit.
+    work.flow(steps=[{"group": {"by": "k"}}])
+    write(work, "last.csv")
+    work.run_once()
+    assert sorted("".join(values for _, values in groups(work)).split()) == sorted(
+        f"{round_}.{n}" for round_ in range(12) for n in range(2000))
 
 
 @pytest.mark.parametrize("options, sections, words", [

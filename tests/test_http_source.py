@@ -109,6 +109,16 @@ def test_a_page_that_cannot_be_had_is_not_skipped(work, api, fault, words):
     assert (work.records(), len(api.requests)) == (ITEMS, 2)
 
 
+@pytest.mark.parametrize("commit, ids", [("file", range(7)), ("stream", [0, 1, 2, 3, 5, 6])])
+def test_a_page_that_fails_its_check_loses_no_good_record(work, api, commit, ids):
+    api.answer = by_link
+    flow(work, api.url, sections={"steps": [{"validate": ["id != 4"]}], "max_rejects": 0, "commit": commit})
+    assert "more than max_rejects" in work.run_once(status=1)
+    flow(work, api.url, sections={"commit": commit})
+    work.run_once()
+    assert [record["id"] for record in work.records()] == list(ids)
+
+
 def test_a_server_that_ignores_the_parameter(work, api):
     api.answer = lambda request: (200, page(0))
     flow(work, api.url, page="p")
@@ -168,6 +178,19 @@ def test_kills_lose_and_repeat_nothing_although_pages_change(work, api):
     assert work.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: work.size("out.jsonl"),
                                 step=400_000) >= 3
     assert (work / "out.jsonl").read_text() == "".join(f'{{"id":{n}}}\n' for n in range(200_000))
+
+
+def test_groups_span_pages_through_kills(work, api):
+    def answer(request):
+        at = int(query(request)["skip"])
+        return 200, {"items": [{"k": n % 7, "n": n} for n in range(at, min(at + 1000, 42_000))]}
+
+    api.answer = answer
+    flow(work, api.url, offset="skip",
+         sections={"checkpoint": "0s", "steps": [{"group": {"by": "k", "count": 400, "within": "flow"}}]})
+    assert work.kill_repeatedly("run", "flow.yaml", "--once", progress=lambda: len(api.requests), step=8) >= 2
+    assert [[record["n"] for record in group["records"]] for group in work.records()] == [
+        list(range(start + k, start + 2800, 7)) for start in range(0, 42_000, 2800) for k in range(7)]
 
 
 def test_check(work, api):

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "engine/custody.h"
+#include "engine/made_files.h"
 #include "sinks/reject_files.h"
 
 namespace millrace {
@@ -84,7 +85,8 @@ class Drafter {
       if (!file || !NonceOf(*file).empty()) RefuseUnknown(name);
       known = inputs_.emplace(recall.input, *file).first;
     }
-    const LedgerEntry& file = known->second;
+    LedgerEntry& file = known->second;
+    if (IsTick(file) && IsNameOfATick(name)) file.first_name = name;  // All ticks share one entry.
     if (AsUtf8(NameInRejects(file)) != name) RefuseUnknown(name);
     // Such a file is read again as a whole, when it is mended or the flow is.
     if (file.status == FileStatus::kFailed && (flow_.whole_files || file.totals.delivered == 0)) {

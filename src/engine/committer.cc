@@ -14,6 +14,7 @@ namespace millrace {
 namespace {
 
 constexpr const char* kOutputsSlot = "outputs";
+constexpr const char* kGatherersSlot = "gatherers";
 
 std::string Summary(const LedgerEntry& file) {
   if (IsArchive(file)) {
@@ -29,6 +30,27 @@ std::string Summary(const LedgerEntry& file) {
   if (file.role == Role::kGrowing) return fmt::format("{} so far: {}", file.name, counts);
   return fmt::format("{} completed: {} ({} in {})", file.name, counts, FormatSize(file.position.offset),
                      FormatDuration(std::max<Duration>(file.finished - file.started, Duration::zero())));
+}
+
+// The records in an open group count as delivered, so a step that has some cannot leave the flow unremarked.
+void TrackGatherers(const Run& run, Commit& commit) {
+  Value names = Value::Array();
+  for (const Node& node : run.flow.nodes) {
+    if (node.Is(StepKind::kSumsUp)) names.Append(node.name);
+  }
+  const Value former = run.store->Slot(kGatherersSlot);
+  for (const Value& name : former.items()) {
+    if (std::ranges::find(names.items(), name) != names.items().end()) continue;
+    bool has_groups = false;
+    run.store->ForEachStepEntry(name.text(), 0, [&](auto /*key*/, auto /*value*/) { has_groups = true; });
+    if (!has_groups) continue;
+    LogWarning(
+        "the step {} is gone, and the records in its open groups have reached no sink; try: put it back under that "
+        "name with within: file, and they end with the next file",
+        name.text());
+    names.Append(name);
+  }
+  if (!std::ranges::equal(names.items(), former.items())) commit.slots.emplace_back(kGatherersSlot, names);
 }
 
 }  // namespace
@@ -47,6 +69,7 @@ void Committer::Recover() {
   // Before an output is written to, the state must know where it stood.
   Job opening{.staged = StageAll(false)};
   if (slots != run_.store->Slot(kOutputsSlot)) opening.commit.slots.emplace_back(kOutputsSlot, slots);
+  TrackGatherers(run_, opening.commit);
   Perform(opening);
 }
 

@@ -109,7 +109,9 @@ void Delivery::Finish(Parcel& parcel, Walker& walker) {
   tally_.Close(entry.totals);
   run_.monitor().Count(CountsOf(entry) - before);
   const bool is_input = !is_replay && !IsTick(entry);
+  const bool is_cut_short = failure.has_value();
   if (flow.checks && !failure && is_input) failure = flow.checks->Judge(entry, parcel.block.trailer, flow.read);
+  if (failure && (is_cut_short || flow.whole_files)) KeepPageFromLoss(entry, *failure);
   entry.held = {};
   entry.status = failure ? FileStatus::kFailed : FileStatus::kCompleted;
   entry.finished = WallNow();

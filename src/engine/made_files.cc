@@ -19,6 +19,7 @@ constexpr const char* kTickIdentity = "tick";
 
 constexpr const char* kLastPageSlot = "last page";
 constexpr const char* kTickName = ".millrace-timer";  // No source shows such a name.
+constexpr const char* kTickPrefix = "timer-";
 
 // How long to wait for something that is due then.
 Duration Until(WallTime due, Duration patience) {
@@ -122,7 +123,7 @@ class TimerIntake final : public Intake {
     Admission admission = AdmitMade(std::move(*entry), kTickIdentity, "");
     OpenFile& file = *admission.file;
     file.rejected_before = file.entry.totals.rejected_results;
-    file.scope.facts.name = "timer-" + file.entry.key;  // Which outputs and reject files may be named after.
+    file.scope.facts.name = kTickPrefix + file.entry.key;  // Which outputs and reject files may be named after.
     return admission;
   }
 
@@ -142,6 +143,13 @@ std::unique_ptr<Intake> MakePagedIntake(Run& run, Source& source, Custody& custo
 
 bool IsPage(const LedgerEntry& file) { return file.stat.identity == kPageIdentity; }
 
+void KeepPageFromLoss(const LedgerEntry& file, const Error& failure) {
+  if (!IsPage(file)) return;
+  throw Error(Fault::kDenied,
+              fmt::format("{} fails, and to go on would lose its records: {}", file.name, failure.what()),
+              "change the flow so that the page passes, and it is fetched again");
+}
+
 std::unique_ptr<Intake> AddTimer(std::unique_ptr<Intake> inner, Graph& graph, Run& run, Source& source,
                                  Custody& custody, Authority& authority) {
   std::vector<const TimedStep*> steps;
@@ -153,6 +161,10 @@ std::unique_ptr<Intake> AddTimer(std::unique_ptr<Intake> inner, Graph& graph, Ru
 }
 
 bool IsTick(const LedgerEntry& file) { return file.stat.identity == kTickIdentity; }
+
+bool IsNameOfATick(std::string_view name) {
+  return name.starts_with(kTickPrefix) && name.find_first_of("/.") == name.npos;
+}
 
 void CloseMadeFile(LedgerEntry& file, Commit& commit) {
   if (IsTick(file) && file.totals.rejected_results == 0) file.status = FileStatus::kSkipped;

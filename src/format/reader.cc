@@ -53,7 +53,7 @@ class BlockReader::Impl {
         position_(std::move(from)) {
     file_->name = std::move(name);
     const std::optional<InputFormat> format = InputFormatOf(options_, file_->name);
-    if (format && position_.offset == 0 && options_.rules.find_layout) {
+    if (format && !options_.format && position_.offset == 0 && options_.rules.find_layout) {
       WarnOfOptionsNotFor(*format, options_, file_->name);
     }
     if (format == InputFormat::kXlsx) sheet_.emplace(options_, file_->name, source, position_, limits_);

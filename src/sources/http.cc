@@ -260,7 +260,8 @@ class HttpSource final : public PagedSource {
     visited_.insert(Checksum(place));
     if ((records > 0 && sum == saved["sum"].text()) || (!next.empty() && visited_.contains(Checksum(next)))) {
       throw Error(Fault::kDenied, "the pages of " + api_->Uri("") + " go round in a circle",
-                  "check that the server knows the parameter; if it has a flag for the last page, give it in more");
+                  "check that the server knows the parameter, and that read has the path of the records; if a flag "
+                  "marks the last page, give it in more");
     }
     Value after = Value::Object({{"signature", api_->signature}});
     if (next.empty()) {

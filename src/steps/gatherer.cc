@@ -65,14 +65,14 @@ WallTime Gatherer::due() const {
 }
 
 void Gatherer::Finish(Ending ending) {
-  if (limits_.lifetime == Lifetime::kFlow) return EndDue(WallNow());
+  if (!std::exchange(resumes_file_, false) && limits_.lifetime == Lifetime::kFlow) return EndDue(WallNow());
   while (!open_.empty()) End(open_.begin()->second, Cause::kEndOfFile);
-  outdated_.clear();  // They go with the file.
+  std::erase_if(outdated_, [](const auto& entry) { return entry.first == Lifetime::kFile; });  // They go with the file.
   if (ending == Ending::kWithdrawn) ended_.clear();
 }
 
 void Gatherer::Save(StepState& state) {
-  for (std::string& key : std::exchange(outdated_, {})) state.Erase(limits_.lifetime, std::move(key));
+  for (auto& [lifetime, key] : std::exchange(outdated_, {})) state.Erase(lifetime, std::move(key));
   for (const uint64_t number : std::exchange(changed_, {})) {
     Open& open = open_.at(number);
     Packer piece;
@@ -83,13 +83,13 @@ void Gatherer::Save(StepState& state) {
     }
     piece.Number(open.group.count).Number(open.last.time_since_epoch().count());
     piece.Bytes(std::string_view(open.group.items).substr(open.saved_bytes));
-    state.Put(limits_.lifetime, EntryKey(number, open.saved_pieces++), std::move(piece.packed));
+    state.Put(open.lifetime, EntryKey(number, open.saved_pieces++), std::move(piece.packed));
     open.saved_bytes = open.group.items.size();
     open.is_changed = false;
   }
 }
 
-void Gatherer::Restore(std::string_view key, std::string_view value) {
+void Gatherer::Restore(Lifetime lifetime, std::string_view key, std::string_view value) {
   if (!key.starts_with(name_ + ' ')) return;
   Unpacker piece(value);
   const uint64_t number = piece.Number();
@@ -97,7 +97,8 @@ void Gatherer::Restore(std::string_view key, std::string_view value) {
     Key saved{};
     for (uint32_t& word : saved.words) word = static_cast<uint32_t>(piece.Number());
     const WallTime first = TimeOf(piece.Number());
-    Start(number, saved, piece.Bytes(), first);
+    Start(number, saved, piece.Bytes(), first).lifetime = lifetime;
+    resumes_file_ = resumes_file_ || lifetime == Lifetime::kFile;
   }
   Open& open = open_.at(number);
   open.group.count = piece.Number();
@@ -111,6 +112,7 @@ Gatherer::Open& Gatherer::Start(uint64_t number, const Key& key, std::string_vie
   next_number_ = std::max(next_number_, number + 1);
   memory_ += label.size() + kBookkeeping;
   Open& open = open_[number] = {.group = {.label = std::string(label)}, .key = key, .number = number, .first = first};
+  open.lifetime = limits_.lifetime;
   by_key_[key] = &open;
   return open;
 }
@@ -124,7 +126,9 @@ void Gatherer::Append(Open& open, std::string_view items, WallTime last) {
 
 void Gatherer::End(Open& open, Cause cause) {
   const uint64_t number = open.number;
-  for (uint64_t piece = 0; piece < open.saved_pieces; ++piece) outdated_.push_back(EntryKey(number, piece));
+  for (uint64_t piece = 0; piece < open.saved_pieces; ++piece) {
+    outdated_.emplace_back(open.lifetime, EntryKey(number, piece));
+  }
   memory_ -= open.group.label.size() + open.group.items.size() + kBookkeeping;
   ended_.emplace_back(std::move(open.group)).cause = cause;
   by_key_.erase(open.key);

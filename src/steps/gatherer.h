@@ -55,7 +55,7 @@ class Gatherer {
   // As in Step. Restore passes over the entries of another name.
   void Finish(Ending ending);
   void Save(StepState& state);
-  void Restore(std::string_view key, std::string_view value);
+  void Restore(StepState::Lifetime lifetime, std::string_view key, std::string_view value);
 
  private:
   struct Open {
@@ -64,6 +64,7 @@ class Gatherer {
     uint64_t number = 0;
     WallTime first;
     WallTime last;
+    StepState::Lifetime lifetime{};  // Of its saved entries, which may be from before `within` was changed.
     uint64_t saved_pieces = 0;
     size_t saved_bytes = 0;
     bool is_changed = false;
@@ -83,10 +84,11 @@ class Gatherer {
   uint64_t memory_ = 0;
   WallTime due_ = WallTime::max();  // Never late, but early if that group has since grown or ended.
   bool warned_ = false;
+  bool resumes_file_ = false;  // Some groups were saved with the file that is open.
 
   std::vector<Group> ended_;
-  std::set<uint64_t> changed_;         // Since the last commit.
-  std::vector<std::string> outdated_;  // Saved entries of groups that have ended.
+  std::set<uint64_t> changed_;                                         // Since the last commit.
+  std::vector<std::pair<StepState::Lifetime, std::string>> outdated_;  // Saved entries of groups that have ended.
 };
 
 // The option `within` of a step that gathers, and the plan of such a step without its `make`.

@@ -51,8 +51,8 @@ class GroupStep final : public TimedStep {
 
   void Save(StepState& state) override { gatherer_.Save(state); }
 
-  void Restore(StepState::Lifetime /*lifetime*/, std::string_view key, std::string_view value) override {
-    gatherer_.Restore(key, value);
+  void Restore(StepState::Lifetime lifetime, std::string_view key, std::string_view value) override {
+    gatherer_.Restore(lifetime, key, value);
   }
 
  private:

@@ -101,8 +101,8 @@ void Aggregates::Save(StepState& state) {
   for (Gatherer& gatherer : gatherers_) gatherer.Save(state);
 }
 
-void Aggregates::Restore(std::string_view key, std::string_view value) {
-  for (Gatherer& gatherer : gatherers_) gatherer.Restore(key, value);
+void Aggregates::Restore(StepState::Lifetime lifetime, std::string_view key, std::string_view value) {
+  for (Gatherer& gatherer : gatherers_) gatherer.Restore(lifetime, key, value);
 }
 
 Exchange Aggregates::Merge(size_t aggregation, const Gatherer::Group& group) const {

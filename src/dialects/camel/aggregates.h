@@ -22,7 +22,7 @@ class Aggregates {
   std::vector<Result> Finish(Ending ending);
   WallTime due() const;
   void Save(StepState& state);
-  void Restore(std::string_view key, std::string_view value);
+  void Restore(StepState::Lifetime lifetime, std::string_view key, std::string_view value);
 
  private:
   Exchange Merge(size_t aggregation, const Gatherer::Group& group) const;

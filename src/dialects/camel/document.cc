@@ -141,6 +141,20 @@ void RespellNull(ConfigNode& constant) {
   constant.text = found[1];
 }
 
+bool IsDisabled(const ConfigNode& node) {
+  const ConfigNode* disabled = node.Find("disabled");
+  return disabled != nullptr && EqualsIgnoringCase(disabled->text, "true");
+}
+
+// Steps and their clauses alike. In a list, a step is the one entry of an item.
+void DropDisabled(ConfigNode& node) {
+  std::erase_if(node.children, [&](const ConfigNode& child) {
+    const bool wraps = node.type == ConfigNode::Type::kList && child.children.size() == 1;
+    return IsDisabled(child) || (wraps && IsDisabled(child.children[0]));
+  });
+  for (ConfigNode& child : node.children) DropDisabled(child);
+}
+
 void Normalise(ConfigNode& node, Problems& problems) {
   if (node.key == "constant" && node.type == ConfigNode::Type::kNull) RespellNull(node);
   if (node.text.find("{{") != std::string::npos) FillPlaceholders(node, problems);
@@ -162,6 +176,7 @@ ConfigNode ReadDocument(const ConfigFile& file, Problems& problems) {
     AddTopLevel(*root, document, problems);
   }
   Normalise(document, problems);
+  DropDisabled(document);
   return document;
 }
 

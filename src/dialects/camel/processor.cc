@@ -78,7 +78,7 @@ Flow ProcessorFlow(const std::shared_ptr<const Program>& program, const Location
             .rejects = [] { return MakeRejectStream(STDERR_FILENO); },
             .summary =
                 [](const LedgerEntry& file) {
-                  return fmt::format("FlowFiles from {}: {}{}{}", file.name, file.totals.delivered,
+                  return fmt::format("FlowFiles routed: {}{}{}", file.totals.delivered,
                                      file.error.empty() ? "" : ", and then ", file.error);
                 }};
   flow.source.one_pass = true;

@@ -112,8 +112,8 @@ class CamelStep final : public TimedStep {
 
   void Save(StepState& state) override { aggregates_.Save(state); }
 
-  void Restore(StepState::Lifetime /*lifetime*/, std::string_view key, std::string_view value) override {
-    aggregates_.Restore(key, value);
+  void Restore(StepState::Lifetime lifetime, std::string_view key, std::string_view value) override {
+    aggregates_.Restore(lifetime, key, value);
   }
 
  private:

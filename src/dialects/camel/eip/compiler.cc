@@ -16,11 +16,6 @@ constexpr std::string_view kStrategies[] = {"UseOriginalAggregationStrategy", "U
                                             "StringAggregationStrategy",
                                             "GroupedBodyAggregationStrategy"};  // As in Strategy::Kind.
 
-bool IsDisabled(const ConfigNode& step) {
-  const ConfigNode* disabled = step.Find("disabled");
-  return disabled != nullptr && EqualsIgnoringCase(disabled->text, "true");
-}
-
 // Of an item of a list: its one entry, or the item itself if it is a bare name.
 std::optional<ConfigNode> EntryOf(const ConfigNode& item, Problems& problems) {
   if (item.type == NodeType::kScalar) return ConfigNode{.place = item.place, .key = item.text, .key_place = item.place};
@@ -158,7 +153,7 @@ Steps Compiler::CompileSteps(const ConfigNode& list) {
   Steps steps;
   for (const ConfigNode& item : list.children) {
     const std::optional<ConfigNode> entry = EntryOf(item, problems_);
-    if (!entry || IsDisabled(*entry)) continue;
+    if (!entry) continue;
     const auto eip = std::ranges::find(Eips(), entry->key, [](const Eip& known) { return known.spec.name; });
     if (eip != Eips().end()) {
       steps.push_back(

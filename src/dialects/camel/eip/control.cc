@@ -36,8 +36,7 @@ Action Choice(const Clause& clause) {
   std::vector<std::pair<Predicate, Steps>> branches;
   for (const ConfigNode& node : Each(clause.settings.Node("when"))) {
     const Clause branch = clause.compiler.Read(when, node);
-    const ConfigNode* disabled = node.Find("disabled");
-    if (disabled == nullptr || disabled->text != "true") branches.emplace_back(branch.Condition(), branch.Body());
+    branches.emplace_back(branch.Condition(), branch.Body());
   }
   return
       [branches, rest = clause.compiler.Read(otherwise, clause.settings.Node("otherwise")).Body()](Exchange& exchange) {

@@ -59,6 +59,7 @@ class JqMachine {
       if (jv_is_valid(result) == 0) {
         if (jv_invalid_has_msg(jv_copy(result)) != 0) Raise("JsonQueryException", Spell(jv_invalid_get_msg(result)));
         jv_free(result);
+        RaiseIfHaltedInError();
         return "[" + results + "]";
       }
       results += (results.empty() ? "" : ",") + Spell(jv_dump_string(result, 0));
@@ -67,6 +68,14 @@ class JqMachine {
   }
 
  private:
+  // A plain `halt` has no message.
+  void RaiseIfHaltedInError() {
+    if (jq_halted(state_.get()) == 0) return;
+    const jv message = jq_get_error_message(state_.get());
+    if (jv_is_valid(message) != 0) Raise("JsonQueryException", Spell(message));
+    jv_free(message);
+  }
+
   std::string errors_;
   std::unique_ptr<jq_state, void (*)(jq_state*)> state_;
 };

@@ -25,12 +25,16 @@ JsonPath ParsePath(std::string_view text) {
   });
 }
 
-// "order.total > 50" is "$.order[?(@.total > 50)]".
+// "order.total > 50" is "$.order[?(@.total > 50)]", and so is "$.order.total > 50".
 std::string SpellOutPredicate(std::string_view text) {
-  static const Regex easy(R"((?s)(?:([^$@\s]\S*)\.)?([^$@\s.][^\s.]*)\s+((?:[=!]=|=~|[<>]=?|n?in|size|empty)\s.*))");
+  static const Regex easy(
+      R"((?s)(\$\S*?\.|[^$@\s]\S*?\.|)([^$@\s.][^\s.]*)\s+((?:[=!]=|=~|[<>]=?|n?in|size|empty)\s.*))");
   Regex::Groups found;
-  if (!easy.Matches(text, &found)) return std::string(text);
-  return fmt::format("$.{}[?(@.{} {})]", found[1].empty() ? "." : found[1], found[2], found[3]);
+  if (text.find("[?") != text.npos || !easy.Matches(text, &found)) return std::string(text);
+  std::string parent(found[1].empty() ? "$.." : found[1].substr(0, found[1].size() - 1));
+  if (!parent.starts_with('$')) parent.insert(0, "$.");
+  if (found[1].ends_with("..")) parent += '.';
+  return fmt::format("{}[?(@.{} {})]", parent, found[2], found[3]);
 }
 
 Object Present(Object value, const PathOptions& options) {
