@@ -78,7 +78,7 @@ def test_a_new_key_is_warned_of_once_in_each_file(work):
     ({"new_columns": "fail"}, "add expected_columns"),
     ({"expected_columns": ["a", "a"]}, "given twice"),
     ({"expected_columns": ["a"], "header": False}, "no names"),
-    ({"expected_columns": ["a"], "format": "text"}, "not for the format text"),
+    ({"expected_columns": ["a"], "format": "text"}, "but the format is text"),
     ({"nulls": [None, "n/a"]}, "null in quotes"),
 ])
 def test_mistakes_in_the_flow(work, read, mistake):

@@ -68,6 +68,7 @@ def test_the_flow_delivers_typed_records(work, name):
     ("a.csv", 'n,note\n1,"say \\"hi\\""\n', [{"n": 1, "note": 'say "hi"'}]),
     ("a.csv", "People\nname,city\nAda,Rome\n", [{"name": "Ada", "city": "Rome"}]),
     ("a.csv", "at\n2025-03-14 09:30:00+01:00\n", [{"at": "2025-03-14T08:30:00Z"}]),
+    ("a.csv", "lot,kg\n1,2\n2,3\nTotal,5\n", [{"lot": 1, "kg": 2}, {"lot": 2, "kg": 3}]),
     ("a.csv", "a,b\n", []),
     ("a.csv", "", []),
     ("a.jsonl", '{"a":1}\n{"b":[2]}\n3\n', [{"a": 1}, {"b": [2]}, 3]),
@@ -78,8 +79,8 @@ def test_the_flow_delivers_typed_records(work, name):
      [{"@n": 1, "i": [{"q": 2}, {"q": 3}]}, {"@n": 2, "i": [{"q": 4}]}]),
     ("a.xml", "<order><id>1</id><by>Ada</by></order>", [{"id": 1, "by": "Ada"}]),
     ("a.xml", "<orders/>", []),
-], ids=["codes", "nulls", "namibia", "headless", "years", "escape", "title", "time", "header", "empty", "mixed", "log",
-        "binary", "aligned log", "lists", "one record", "no records"])
+], ids=["codes", "nulls", "namibia", "headless", "years", "escape", "title", "time", "totals", "header", "empty",
+        "mixed", "log", "binary", "aligned log", "lists", "one record", "no records"])
 def test_what_it_proposes(work, name, content, records):
     assert inspect_and_run(work, name, content)[1] == records
 

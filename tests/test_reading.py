@@ -173,3 +173,12 @@ def test_options_that_the_format_of_a_file_has_no_use_for_are_warned_of(work):
     warnings = [line for line in work.run_once().splitlines() if "no use for" in line]
     assert len(warnings) == 1 and "b.jsonl: its name makes it jsonl, which has no use for types, nulls" in warnings[0]
     assert work.records() == [{"n": 1}, {"n": "2"}]
+
+
+@pytest.mark.parametrize("content, note", [
+    ("sep=;\na;b\nx;y\n", 'skipped Excel\'s line "sep=;"'), ("a,b,\nx,y,\n", "lines end in a delimiter"),
+    ("Our lots\na,b\nx,y\n", 'warning a.csv: skipped "Our lots"')])
+def test_what_is_skipped_is_logged(work, content, note):
+    work.write("a.csv", content)
+    done = work.millrace("convert", "a.csv", "-")
+    assert done.stdout == '{"a":"x","b":"y"}\n' and note in done.stderr

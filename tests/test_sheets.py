@@ -273,6 +273,12 @@ def test_kills(work, name, packing):
     assert [reject["record"] - 1 for reject in work.rejects(name)] == list(ids[::997])
 
 
+def test_inspect_types_a_column_of_numbers_of_which_some_are_text(work):
+    work.write("a.xlsx", by_openpyxl([["kg", "code"], [2.5, 7], ["12", "yes"]]))
+    printed = work.millrace("inspect", "a.xlsx").stdout
+    assert '{"kg":2.5,"code":7}' in printed and '{"kg":12,"code":"yes"}' in printed
+
+
 def test_a_workbook_that_is_saved_again_is_a_new_file_only_if_it_differs(work):
     work.flow()
     same = long_sheet([1, 2])

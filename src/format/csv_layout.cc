@@ -1,6 +1,7 @@
 #include "format/csv_layout.h"
 
 #include <fmt/core.h>
+#include <unicode/normalizer2.h>
 
 #include <algorithm>
 #include <unordered_map>
@@ -41,6 +42,7 @@ std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t w
     }
     if (i < named) made_up.push_back(column.name);
   }
+  if (named > 0 && named < std::max(width, header.size())) notes.found.emplace_back("lines end in a delimiter");
   if (!made_up.empty())
     notes.found.push_back("blank or repeated names in the header became " + Quoted(Join(made_up, ", ")));
   return columns;
@@ -161,8 +163,11 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spellin
 }
 
 std::string FoldName(std::string_view name) {
-  std::string key = AsciiLower(TrimSpaces(name));
-  std::erase_if(key, [](char c) { return c == ' ' || c == '_' || c == '-'; });
+  UErrorCode status = U_ZERO_ERROR;
+  std::string key;
+  icu::StringByteSink<std::string> sink(&key);
+  icu::Normalizer2::getNFKCCasefoldInstance(status)->normalizeUTF8(0, name, sink, nullptr, status);
+  std::erase_if(key, [](char c) { return std::string_view(" \t\r\n_-").find(c) != std::string_view::npos; });
   return key;
 }
 

@@ -50,7 +50,7 @@ struct CsvLayout : Layout {
   mutable std::vector<std::atomic<bool>> warned;  // That a cell of the column stays text.
 };
 
-// Equal for names that differ only in letter case, spaces, hyphens and underscores.
+// Equal for names that differ only in letter case, Unicode form, white space, hyphens and underscores.
 std::string FoldName(std::string_view name);
 
 }  // namespace millrace

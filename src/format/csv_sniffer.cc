@@ -172,8 +172,28 @@ bool HasExpectedNames(const SampleRow& row, const std::vector<std::string>& name
 
 struct HeaderChoice {
   size_t row = 0;
-  bool doubtful = false;  // The rows above it may as well be the header and data.
+  bool doubtful = false;    // The rows above it may as well be the header and data.
+  bool by_wording = false;  // Only that shows the rows above it to be a title.
 };
+
+// As in "Elm, Ada", where a comma is likelier to be text than a delimiter.
+bool IsProse(const SampleRow& row) {
+  return row.width() > 1 && std::all_of(row.cells.begin() + 1, row.cells.end(), FollowsSpace);
+}
+
+// Whether a phrase stands alone above a row of names. One word could be the header of a list.
+bool IsCaptioned(Rows above, Rows table) {
+  const auto is_phrase = [](const SampleRow& row) {
+    return row.filled == 1 && row.cells[0].text.find(' ') != std::string_view::npos;
+  };
+  const auto is_name = [](const RawCell& cell) {
+    return !IsFigure(cell) && cell.text.find('@') == std::string_view::npos;
+  };
+  const SampleRow& header = table[0];
+  return is_phrase(above[0]) && std::ranges::all_of(above, [](const SampleRow& row) { return row.filled == 1; }) &&
+         table.size() > 1 && header.filled == header.extent && !IsProse(header) &&
+         std::ranges::all_of(header.cells, is_name);
+}
 
 // For a title that is as wide as the table, such as "Sales, May" or "Account:,4711" above two columns.
 HeaderChoice FindHeaderBelowWideTitle(Rows rows) {
@@ -218,6 +238,7 @@ HeaderChoice FindHeader(Rows rows, std::string_view delimiter, const ReadOptions
 
   if (std::ranges::all_of(above, is_comment) || HeadsFigures(table)) return {first};
   if (table[0].follows_empty_row && (!HasFigures(table[0]) || above[0].filled == 1)) return {first};
+  if (IsCaptioned(above, table)) return {.row = first, .by_wording = true};
   // Left as the header, a narrow first row gets the other rows rejected, which is loud enough. These two would not.
   const bool is_padded_title = above[0].width() == width;
   const bool hides_delimiter = above[0].width() == 1 && delimiter != "," && table.size() > first;
@@ -316,6 +337,7 @@ class Sniffer {
     const char delimiter = line[4];
     if (delimiter == options_.quote || (delimiter & 0x80) != 0) return "";
     if (line.find_first_not_of(std::string{delimiter, '"', ' '}, 5) != std::string_view::npos) return "";
+    notes_.found.push_back("skipped Excel's line " + Quoted(LineAt(from_)));
     from_ = LineAfter(from_);
     return {delimiter};
   }
@@ -389,8 +411,9 @@ class Sniffer {
       if (reading.width < 2 || reading.rank() < best.rank()) continue;
       if (reading.rank() == best.rank()) {
         // Tabs are seldom text, and neither is most of the punctuation in a header.
-        if (best.delimiter == "\t" || (delimiter != '\t' && options_.header && reading.width < best.width)) continue;
-        if (delimiter != '\t' && (!options_.header || reading.width == best.width)) {
+        const bool is_narrower = options_.header && reading.width < best.width && !IsProse(best.table()[0]);
+        if (best.delimiter == "\t" || (delimiter != '\t' && is_narrower)) continue;
+        if (delimiter != '\t' && (!options_.header || reading.width <= best.width)) {
           rival = reading.delimiter;
           continue;
         }
@@ -449,8 +472,9 @@ class Sniffer {
                   "set skip_lines to the count of lines above the header, 0 if there are none");
     }
     const size_t more = reading.header.row - 1;
-    notes_.found.push_back(fmt::format("skipped {}{} above the header; set skip_lines if that is wrong", title,
-                                       more > 0 ? fmt::format(" and {} more", more) : ""));
+    (reading.header.by_wording ? notes_.doubts : notes_.found)
+        .push_back(fmt::format("skipped {}{} above the header; set skip_lines if that is wrong", title,
+                               more > 0 ? fmt::format(" and {} more", more) : ""));
   }
 
   // Only the header, or only the rows, may end in a delimiter.

@@ -173,6 +173,11 @@ TEST(Csv, WhatIsAmbiguousIsSaid) {
       {"", "People\nname,city\nAda,Rome\n", {"!skip_lines", "!skip_lines"}},
       {"", "People\nname;city\nAda;Rome\n", {"!!skip_lines"}},
       {"", "People,\nname,city\nAda,Rome\n", {"!!skip_lines"}},
+      {"", "Our people\nname,city\nAda,Rome\n", {kPeople}},
+      {"", "Our people;\nMay;\nname;city\nAda;Rome\n", {kPeople}},
+      {"", "Full name\nElm, Ada\nLi, Bo\n", {"!has 2 cells", "!has 2 cells"}},
+      {"", "Copies to\na@x;b@x\nc@x;d@x\n", {"!!skip_lines"}},
+      {"", "name, first;kg, net\nElm, Ada;1,5\n", {"!!set delimiter"}},
       {"skip_lines: 1", "People,\nname,city\nAda,Rome\n", {kPeople}},
       {"types: {city: string}", "People,\nname,city\nAda,Rome\n", {kPeople}},
       {"", "People\n\nname,city\nAda,Rome\n", {kPeople}},
@@ -204,6 +209,9 @@ TEST(Csv, WhatIsAmbiguousIsSaid) {
 TEST(Csv, TypesFindTheirColumns) {
   const Case cases[] = {
       {"types: {unit_price: number}", "Unit Price \n1.50\n", {R"({"unit_price":1.50})"}},
+      {"types: {unit_price: number}", "\"Unit\nPrice\",b\n1.50,\n", {R"({"unit_price":1.50,"b":""})"}},
+      {"types: {größe: integer, цена: integer}", "GRÖSSE,Цена\n1,2\n", {R"({"größe":1,"цена":2})"}},
+      {"types: {caf\u00E9: integer}", "cafe\u0301\n1\n", {"{\"caf\u00E9\":1}"}},
       {"types: {a: integer}", "A,a\n1,2\n", {R"({"A":"1","a":2})"}},
       {"types: {1: integer}", "a,b\n1,2\n", {R"({"a":"1","b":2})"}},
       {"types: {1: integer}", "1,b\n1,2\n", {R"({"1":1,"b":"2"})"}},

@@ -132,7 +132,7 @@ class JsonSplitter final : public Splitter {
             : byte == '[' ? "if each array is a record, set the format to jsonl; if its items are, set the path to $[*]"
                           : "if each line of the file is a record, set the format to jsonl");
       default:
-        if (!StartsValue(byte)) Unexpected("a value");
+        if (!StartsValue(byte)) Unexpected(byte == ']' && open_.ends_with('[') ? "a value after the comma" : "a value");
         return TakeValue(records);
     }
   }

@@ -8,6 +8,7 @@
 #include "data/json.h"
 #include "format/charset.h"
 #include "format/csv_layout.h"
+#include "format/csv_sniffer.h"
 #include "format/lines.h"
 #include "format/xml/path.h"
 #include "format/xml/prolog.h"
@@ -81,10 +82,18 @@ bool IsYear(std::string_view text) {
   return year >= 1900 && year < 2100;
 }
 
-// A cell of a sheet that is a number has a type already, and an element that holds others can have none.
-bool IsAllText(const SampleColumn& column) {
-  return std::ranges::all_of(
-      column.values, [](const Value* value) { return value->is_null() || value->type() == Value::Type::kText; });
+// A cell of a sheet that is true or false has a type already, and an element that holds others can have none.
+bool IsTextOrNumbers(const SampleColumn& column) {
+  return std::ranges::all_of(column.values, [](const Value* value) {
+    return value->is_null() || value->type() == Value::Type::kText || value->type() == Value::Type::kNumber;
+  });
+}
+
+// For a column whose text is all of `type`. In a sheet, numbers that were typed in as text stand among real ones.
+ColumnType TypeOfAll(const SampleColumn& column, ColumnType type) {
+  const auto is_number = [](const Value* value) { return value->type() == Value::Type::kNumber; };
+  if (std::ranges::none_of(column.values, is_number)) return type;
+  return type == ColumnType::kInteger || type == ColumnType::kNumber ? ColumnType::kNumber : ColumnType::kString;
 }
 
 class Proposer {
@@ -96,7 +105,10 @@ class Proposer {
     FindFormat();
     if (sample_.failure) return proposal_;
     using enum InputFormat;
-    if (format() == kCsv || format() == kXlsx) DoubtHeader();
+    if (format() == kCsv || format() == kXlsx) {
+      DoubtLastRow();
+      DoubtHeader();
+    }
     if (format() == kCsv || format() == kXlsx || format() == kFixed || format() == kXml) FindTypes();
     if (format() == kXml) FindLists();
     if (format() != kFixed) ExpectColumns();
@@ -247,6 +259,20 @@ class Proposer {
     return true;
   }
 
+  // A row of totals would be delivered, and would cost the first column its type.
+  void DoubtLastRow() {
+    if (Has("skip_last_lines") || !sample_.is_whole_file || sample_.records.empty()) return;
+    std::string row;
+    for (const auto& [name, value] : sample_.records.back().members()) {
+      row += (value.type() == Value::Type::kText ? value.text() : value.is_null() ? "" : value.ToJson()) + '\t';
+    }
+    if (!IsRowOfTotals(row, {.delimiter = "\t"})) return;
+    Sample shorter = Try(With(read(), "skip_last_lines", "1"));
+    if (shorter.records.size() + 1 != sample_.records.size()) return;  // A footer follows it.
+    Guess("skip_last_lines", "1", "the last row holds totals; remove this if other files have none");
+    sample_ = std::move(shorter);
+  }
+
   // A header that converts like the rows below it is one of them.
   void DoubtHeader() {
     if (Has("header") || Has("types") || Has("expected_columns") || sample_.records.empty()) return;
@@ -273,7 +299,7 @@ class Proposer {
     const ReadOptions given = Options();
     std::vector<SampleColumn> columns = format() == InputFormat::kXml ? FieldsOf(sample_) : ColumnsOf(sample_);
     for (SampleColumn& column : columns) {
-      if (!IsAllText(column) || column.values.size() < LeastValues()) column.values.clear();
+      if (!IsTextOrNumbers(column) || column.values.size() < LeastValues()) column.values.clear();
     }
     const LikelyTypes likely = FindLikelyTypes(columns, Spelled());
     ConfigNode types = Has("types") ? *read().Find("types") : ConfigNode::Map();
@@ -283,7 +309,8 @@ class Proposer {
         return rule.column == name || rule.column == std::to_string(i);
       };
       if (std::ranges::any_of(given.types, is_given)) continue;
-      if (likely.columns[i].type != ColumnType::kString) types.Add(name, std::string(TypeName(likely.columns[i].type)));
+      const ColumnType type = TypeOfAll(columns[i], likely.columns[i].type);
+      if (type != ColumnType::kString) types.Add(name, std::string(TypeName(type)));
       if (!likely.columns[i].question.empty()) proposal_.questions[name] = likely.columns[i].question;
     }
     std::erase_if(read().children, [](const ConfigNode& entry) { return entry.key == "types"; });
