@@ -95,13 +95,15 @@ def test_pages_of_csv_with_a_bad_record(work, api):
     ((200, page(3, next="http://127.0.0.1:{other}/")), "the flow reads only"),
     ((200, page(3, next="/v2/items?at=3")), "in a circle"), ((200, page(3, next={"a": 1})), "cannot read next"),
     ((200, page(3, padding="x" * 5000)), "max_page"),
-], ids=range(10))
+    ((200, {"ok": False, "error": "quota exceeded"}), "quota exceeded"),
+    ((200, page(3, more=True)), "there is more, but not where"),
+], ids=range(12))
 def test_a_page_that_cannot_be_had_is_not_skipped(work, api, fault, words):
     with Backend() as other:
         if isinstance(fault, tuple) and isinstance(fault[1], dict):
             fault = 200, json.dumps(fault[1]).replace("{other}", str(other.server_port)).encode()
         api.answer = lambda request: fault if "at=3" in request.path else by_url(request)
-        flow(work, api.url + "/items", next="$.next", retries=1, max_page="4KiB")
+        flow(work, api.url + "/items", next="$.next", more="$.more", retries=1, max_page="4KiB")
         assert words in work.run_once(status=1)
         assert (work.records(), other.requests) == (ITEMS[:3], [])
     api.answer, api.requests = by_url, []
@@ -123,6 +125,13 @@ def test_a_server_that_ignores_the_parameter(work, api):
     api.answer = lambda request: (200, page(0))
     flow(work, api.url, page="p")
     assert "in a circle" in work.run_once(status=1)
+    assert work.records() == ITEMS[:3]
+
+
+def test_an_odd_last_page_is_quoted(work, api):
+    api.answer = lambda request: (200, page(0) if query(request)["p"] == "1" else {"error": "no such page"})
+    flow(work, api.url, page="p")
+    assert "no such page" in work.run_once()
     assert work.records() == ITEMS[:3]
 
 

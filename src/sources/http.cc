@@ -129,17 +129,36 @@ class Api final : public ReadOnlyStorage {
 
   // Empty after the last page.
   std::string PlaceAfter(const std::string& place, const HttpResponse& page, uint64_t records) const {
-    if (!page.ok() || (more_ && ValueAt(*more_, "more", page, place) == "false")) return "";
+    const std::string more = more_ ? ValueAt(*more_, "more", page, place) : "";
+    if (!page.ok() || more == "false") return "";
     if (paging_ == Paging::kPage || paging_ == Paging::kOffset) {
       const int64_t number = ParseInteger(place).value_or(first_);
       return records == 0 ? "" : std::to_string(number + (paging_ == Paging::kPage ? 1 : records));
     }
     std::string next = next_ ? ValueAt(*next_, "next", page, place) : NextLink(page).value_or("");
+    if (next.empty() && more == "true") {
+      throw Error(Fault::kDenied, "a page of " + Uri("") + " says that there is more, but not where", "check next");
+    }
     if (!next_ && next.empty() && place.empty()) LogInfo("{} links to no second page", Uri(""));
     if (next.empty() || paging_ == Paging::kCursor) return next;
     next = ResolveOnSameServer(UrlOf(place), next);
     for (const auto& [secret, mask] : secrets_) next = ReplaceAll(next, secret, mask);
     return next;
+  }
+
+  // For a last page with no records. Some APIs leave an empty list out, and others report an error with status 200.
+  void DoubtEnd(const HttpResponse& page) const {
+    try {
+      CountRecords(page, "");
+    } catch (const Error&) {
+      static const Regex error(R"re("errors?"\s*:\s*(?!null|false|""|\[\s*\])\S)re");
+      const std::string body = Quoted(Trim(page.body));
+      // Numbered pages are asked for until one is missing, so there an error may be just that.
+      if (paging_ <= Paging::kCursor && IsUtf8(page.body) && error.Search(page.body)) {
+        throw Error(Fault::kUnavailable, fmt::format("{} sent an error in place of a page: {}", Uri(""), body));
+      }
+      LogWarning("the pages of {} end with one that has nothing at {}: {}", Uri(""), read_.path, body);
+    }
   }
 
   // Of what is asked for. A bookmark means nothing under another.
@@ -254,6 +273,7 @@ class HttpSource final : public PagedSource {
     const uint64_t records = api_->CountRecords(response, place);
     std::string next = api_->PlaceAfter(place, response, records);
     if (next == place && records == 0) next.clear();  // As some say that there is no more.
+    if (next.empty() && records == 0) api_->DoubtEnd(response);
 
     const std::string sum = Hex(Checksum(response.body));
     if (place.empty()) visited_.clear();
