@@ -1,5 +1,6 @@
 """Gingester beyond single command lines: signals, large streams, servers, and the step of native flows."""
 
+import datetime
 import gzip
 import http.client
 import json
@@ -13,6 +14,7 @@ import zipfile
 import zlib
 from contextlib import closing, contextmanager
 
+import openpyxl
 import pytest
 
 from harness import PROGRAM, ROOT, wait_until
@@ -143,6 +145,23 @@ def test_archives_agree_with_other_programs(work):
     output(work, unpack + """ -t Pack '${description?keep_after(":: ")}' -t Compress bz2 -t PathWrite b.tar.bz2""")
     with tarfile.open(work / "b.tar.bz2") as archive:
         assert {each.name: archive.extractfile(each).read() for each in archive} == {"é": b"onetwo", "b": b"three"}
+
+
+def test_each_sheet_becomes_a_csv_file(work):
+    book = openpyxl.Workbook()
+    book.active.title = "Lots"
+    for row in [["lot", "note", "day"], [1, 'é, "x"', datetime.date(2025, 3, 4)], [], [None, 2.5], [True]]:
+        book.active.append(row)
+    book.create_sheet("Empty")
+    book.create_sheet("Sums").append([None, "=1+1"])
+    book["Sums"].append(["total", 3])
+    book.save(work / "a.xlsx")
+    _, log = run(work, "-t PathDef a.xlsx -t XlsxToCsv -t PathWrite 'out/${description}.csv'")
+    assert {name: (work / "out" / name).read_text() for name in work.names("out")} == {
+        "Lots.csv": 'lot,note,day\n1,"é, ""x""",2025-03-04\n,2.5,\ntrue,,\n', "Empty.csv": "", "Sums.csv": "total,3\n"}
+    assert 'row 1 of the sheet "Sums" is left out: cell B1' in log
+    rows, _ = run(work, "-t PathDef a.xlsx -t XlsxToCsv -t DsvToJson -t JsonPath $.lot -t StdOut")
+    assert rows == ["1", "", "true"]
 
 
 @pytest.fixture

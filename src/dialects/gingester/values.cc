@@ -151,6 +151,7 @@ Json ToJson(const Item& item, bool sort_keys) {
   if (type == kJson) return item.json();
   if (type == kNull) return JsonTree::Make(JsonType::kNull);
   if (type == kBytes) return JsonTree::Make(JsonType::kBytes, item.text());
+  if (type == kTime) return JsonText(item.thing().Property("iso").text());
   if (type != kList && type != kSet && type != kMap) {
     std::string text = Display(item);
     const bool is_number = (type <= kDouble || type == kDecimal) && IsJsonNumber(text);
@@ -245,27 +246,6 @@ std::string InCase(std::string_view text, bool upper) {
   arena.Reset();
   const Cell cell = Cell::Copy(Kind::kText, text, arena);
   return std::string((upper ? to_upper : to_lower)->apply({{&cell, 1}, arena}).text());
-}
-
-std::string RegexReplacement(std::string_view java, size_t group_count) {
-  const auto digit_at = [&](size_t at) {
-    return at < java.size() && java[at] >= '0' && java[at] <= '9' ? java[at] - '0' : -1;
-  };
-  std::string ours;
-  for (size_t at = 0; at < java.size(); ++at) {
-    if (java[at] == '\\' && at + 1 < java.size()) {
-      ours.append(java[at + 1] == '$' ? 2 : 1, java[at + 1]);
-      ++at;
-    } else if (java[at] == '$' && digit_at(at + 1) >= 0) {
-      // Digits count only as long as they name a group.
-      size_t group = digit_at(++at);
-      while (digit_at(at + 1) >= 0 && group * 10 + digit_at(at + 1) <= group_count) group = group * 10 + digit_at(++at);
-      ours += fmt::format("${{{}}}", group);
-    } else {
-      ours += java[at];
-    }
-  }
-  return ours;
 }
 
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view delimiter, size_t limit) {

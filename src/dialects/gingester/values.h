@@ -82,9 +82,6 @@ size_t CountCharacters(std::string_view text);
 std::string_view JavaTrim(std::string_view text);
 std::string InCase(std::string_view text, bool upper);
 
-// Java's replacement text, with $1, ${name} and backslashes, as Regex::Replace takes it.
-std::string RegexReplacement(std::string_view java, size_t group_count);
-
 // Keeps empty pieces. With a limit, the last piece is the rest. The delimiter must not be empty.
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view delimiter, size_t limit = SIZE_MAX);
 

@@ -6,8 +6,10 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/gingester/template/expression.h"
+#include "dialects/gingester/transformers/streams.h"
 #include "expr/function.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
+#include "format/charset.h"
 #include "net/percent.h"
 
 namespace millrace::gingester {
@@ -53,21 +55,21 @@ Cell Members(C c) {
 // The optional flags of ?replace and its like: r for a regular expression, i to ignore case, f for the first only.
 bool HasFlag(C c, size_t argument, char flag) { return c.size() > argument && c.text(argument).find(flag) != kNowhere; }
 
-Regex PatternOf(C c, size_t flags) {
+std::string PatternOf(C c, size_t flags) {
   std::string pattern(c.text(1));
   if (!HasFlag(c, flags, 'r')) pattern = "\\Q" + ReplaceAll(pattern, "\\E", R"(\E\\E\Q)") + "\\E";
   for (const char flag : {'i', 'm', 's'}) {
     if (HasFlag(c, flags, flag)) pattern.insert(0, {'(', '?', flag, ')'});
   }
-  thread_local Regex last;
-  if (last.pattern() != pattern) last = Regex(pattern);
-  return last;
+  return pattern;
 }
 
 // Each place where argument 1 occurs in argument 0.
 std::vector<std::string_view> Occurrences(C c, size_t flags) {
   std::vector<std::string_view> found;
-  PatternOf(c, flags).ForEachMatch(c.text(0), [&](const Regex::Groups& groups) { found.push_back(groups[0]); });
+  JavaRegex(PatternOf(c, flags)).ForEachMatch(c.text(0), [&](const Regex::Groups& groups) {
+    found.push_back(groups[0]);
+  });
   return found;
 }
 
@@ -86,12 +88,11 @@ Cell Keep(C c) {
 
 Cell Replace(C c) {
   if (c.size() == 3 && !c.text(1).empty()) return c.Text(ReplaceAll(c.text(0), c.text(1), c.text(2)));
-  const Regex regex = PatternOf(c, 3);
-  const std::string replacement =
-      HasFlag(c, 3, 'r') ? RegexReplacement(c.text(2), regex.group_count()) : ReplaceAll(c.text(2), "$", "$$");
-  if (!HasFlag(c, 3, 'f')) return c.Text(regex.Replace(c.text(0), replacement));
   // Anchored at the start, it can match only once.
-  return c.Text(Regex("\\A(?s:.*?)\\K(?:" + regex.pattern() + ")").Replace(c.text(0), replacement));
+  const Regex regex = JavaRegex(HasFlag(c, 3, 'f') ? R"(\A(?s:.*?)\K(?:)" + PatternOf(c, 3) + ")" : PatternOf(c, 3));
+  const std::string replacement =
+      HasFlag(c, 3, 'r') ? JavaReplacement(c.text(2), regex.group_count()) : ReplaceAll(c.text(2), "$", "$$");
+  return c.Text(regex.Replace(c.text(0), replacement));
 }
 
 Cell SplitText(C c) {
@@ -194,6 +195,12 @@ Cell Markup(C c) {
   return c.Text(text);
 }
 
+Cell ForUrl(C c, std::string_view kept) {
+  const std::string charset(c.size() > 1 ? c.text(1) : "");
+  if (c.size() > 1 && !IsKnownCharset(charset)) Fail("unknown charset " + Quoted(charset));
+  return c.Text(PercentEncode(Encode(std::string(c.text(0)), charset), kept));
+}
+
 template <bool kLast>
 Cell IndexOf(C c) {
   const size_t at = kLast ? c.text(0).rfind(c.text(1)) : c.text(0).find(c.text(1));
@@ -265,7 +272,7 @@ const std::vector<expr::Function>& BuiltIns() {
       entry("left_pad", 1, 2, Pad<true>),
       entry("length", 0, 0, [](C c) { return c.Integer(CountCharacters(c.text(0))); }),
       entry("long", 0, 0, [](C c) { return c.Number(c.number(0).Round(0, Rounding::kTowardZero)); }),
-      entry("matches", 1, 1, [](C c) { return Cell::Boolean(Regex(c.text(1)).Matches(c.text(0))); }),
+      entry("matches", 1, 1, [](C c) { return Cell::Boolean(JavaRegex(c.text(1)).Matches(c.text(0))); }),
       entry("number", 0, 0,
             [](C c) {
               const std::optional<Decimal> number = Decimal::Parse(c.text(0));
@@ -300,8 +307,8 @@ const std::vector<expr::Function>& BuiltIns() {
       entry("string", 0, 2, ToString),
       entry("trim", 0, 0, [](C c) { return c.Part(JavaTrim(c.text(0))); }),
       entry("uncap_first", 0, 0, [](C c) { return c.Text(WithFirstIn(false, c.text(0))); }),
-      entry("url", 0, 0, [](C c) { return c.Text(PercentEncode(c.text(0), "!'()*")); }),
-      entry("url_path", 0, 0, [](C c) { return c.Text(PercentEncode(c.text(0), "!'()*/")); }),
+      entry("url", 0, 1, [](C c) { return ForUrl(c, "!'()*"); }),
+      entry("url_path", 0, 1, [](C c) { return ForUrl(c, "!'()*/"); }),
       entry("values", 0, 0, Members<false>),
   };
   return all;

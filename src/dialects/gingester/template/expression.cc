@@ -54,6 +54,8 @@ Cell CellOf(const Item& item, std::string_view what, Arena& arena) {
     case kText:
     case kPath:
       return Cell::Copy(Kind::kText, item.text(), arena);
+    case kTime:
+      return Cell::Copy(Kind::kText, Display(item), arena);
     case kInt:
     case kLong:
       return expr::NumberCell(Decimal(item.integer()), arena);

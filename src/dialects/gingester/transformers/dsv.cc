@@ -1,4 +1,4 @@
-// Delimiter-separated values, through millrace's CSV reader.
+// Delimiter-separated values and sheets, through millrace's readers.
 
 #include <algorithm>
 
@@ -11,6 +11,8 @@
 #include "format/csv_row.h"
 #include "format/csv_writer.h"
 #include "format/json_lines_writer.h"
+#include "format/repair.h"
+#include "format/xlsx/workbook.h"
 
 namespace millrace::gingester {
 namespace {
@@ -157,6 +159,34 @@ Behaviour DsvFromJson(Setup& s) {
   };
 }
 
+// Each row is as wide as the widest so far, so that empty cells at its end keep their columns.
+void WriteSheet(const Workbook& book, const Workbook::Sheet& sheet, V v) {
+  const auto sink = EmitSink(v, {{"description", Item::Text(sheet.name)}});
+  const CsvDialect dialect{.delimiter = ",", .quote = '"'};
+  std::vector<std::string> cells;
+  for (SheetReader row(book, sheet); row.Next(); circuit::HeedInterrupt()) {
+    const auto bad = std::ranges::find(row.cells(), SheetCell::Type::kUnreadable, &SheetCell::type);
+    if (bad != row.cells().end()) {
+      v.out.Fail(v.context, Error(Fault::kBadFile,
+                                  fmt::format("row {0} of the sheet {1} is left out: cell {2}{0} {3}", row.number(),
+                                              Quoted(sheet.name), ColumnLetters(bad->column), bad->text)));
+      continue;
+    }
+    cells.assign(std::max<size_t>(cells.size(), row.cells().back().column + 1), "");
+    for (const SheetCell& cell : row.cells()) cells[cell.column] = RepairUtf8(std::string(cell.text));
+    WriteRow(cells, dialect, *sink);
+  }
+  sink->Close();
+}
+
+void XlsxToCsv(V v) {
+  Workbook::CheckStart(v.in.input().Peek(4096));
+  uint64_t size = 0;
+  const std::unique_ptr<ByteSource> copy = circuit::CopyToDisk(v.in.input(), size);
+  const Workbook book(*copy, size);
+  for (const Workbook::Sheet& sheet : book.sheets()) WriteSheet(book, sheet, v);
+}
+
 }  // namespace
 
 Family DsvTransformers() {
@@ -165,6 +195,7 @@ Family DsvTransformers() {
               {"DsvToJson", kInput, kJson, R"(; delimiter=, quote=" escape header... extras=__extras__ charset)",
                DsvToJson},
               {"DsvFromJson", kJson, kSink, R"(; delimiter=, quote=")", DsvFromJson, kOpens | kFinishes | kInline},
+              {"XlsxToCsv", kInput, kSink, "", XlsxToCsv},
           }};
 }
 

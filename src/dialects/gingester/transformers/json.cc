@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/lenient_json.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 
 namespace millrace::gingester {
 namespace {
@@ -279,7 +279,7 @@ Item ObjectToArray(const Item& in) {
 
 JsonPath ParseJsonPath(std::string_view text) {
   return JsonPath::Parse(text, [](const std::string& pattern) {
-    return [regex = Regex(pattern)](std::string_view whole) { return regex.Matches(whole); };
+    return [regex = JavaRegex(pattern)](std::string_view whole) { return regex.Matches(whole); };
   });
 }
 

@@ -15,7 +15,7 @@
 #include "dialects/gingester/console.h"
 #include "dialects/gingester/transformers/streams.h"
 #include "dialects/gingester/transformers/time.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 #include "format/repair.h"
 #include "storage/descriptor.h"
 #include "storage/local.h"
@@ -125,7 +125,7 @@ class Search {
     }
     for (const Json& regex : s.List("regexes")) {
       patterns_.push_back(
-          Prepared<Pattern>(Text(*regex), [](const std::string& text) { return Pattern{Regex(text)}; }));
+          Prepared<Pattern>(Text(*regex), [](const std::string& text) { return Pattern{JavaRegex(text)}; }));
     }
     if (patterns_.empty()) patterns_.emplace_back([all = Pattern{Regex("(?s).*")}](V) { return all; });
   }

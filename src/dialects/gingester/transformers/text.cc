@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/console.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 #include "format/writer.h"
 
 namespace millrace::gingester {
@@ -84,7 +84,7 @@ class Match final : public circuit::Thing {
     size_t number = ParseInteger(which).value_or(-1);
     for (const auto& [name, named] : regex_.NamedGroups()) number = name == which ? named : number;
     if (number >= groups_.size()) {
-      throw Thrown("IndexOutOfBoundsException", fmt::format("{} has no group {}", Quoted(regex_.pattern()), which));
+      throw Thrown("IndexOutOfBoundsException", fmt::format("the regex has no group {}", which));
     }
     return groups_[number].data() == nullptr ? Item() : Item::Text(std::string(groups_[number]));
   }
@@ -95,12 +95,7 @@ class Match final : public circuit::Thing {
   Regex::Groups groups_;
 };
 
-std::function<Regex(V)> RegexOf(const Setup& s) {
-  return Prepared<Regex>(s.Template("regex"), [](const std::string& pattern) {
-    thread_local Regex last;
-    return last.pattern() == pattern ? last : last = Regex(pattern);
-  });
-}
+std::function<Regex(V)> RegexOf(const Setup& s) { return Prepared<Regex>(s.Template("regex"), JavaRegex); }
 
 // The input, or the `input` parameter if there is one, which lets the node take any type.
 std::function<Item(V)> SubjectOf(Setup& s) {
@@ -141,14 +136,14 @@ Behaviour RegexGroup(Setup& s) {
 Behaviour RegexReplace(Setup& s) {
   return [regex_of = RegexOf(s), replacement = s.Template("replacement")](V v) {
     const Regex regex = regex_of(v);
-    v.Emit(Item::Text(regex.Replace(v.in.text(), RegexReplacement(replacement(v), regex.group_count()))));
+    v.Emit(Item::Text(regex.Replace(v.in.text(), JavaReplacement(replacement(v), regex.group_count()))));
   };
 }
 
 Behaviour RegexRoute(Setup& s) {
-  std::vector<std::pair<Regex, size_t>> routes;
+  std::vector<std::tuple<Item, Regex, size_t>> routes;
   for (const auto& [pattern, id] : s.Get("routes").children()) {
-    routes.emplace_back(Regex(pattern), s.Route(AsText(*id)));
+    routes.emplace_back(Item::Text(pattern), JavaRegex(pattern), s.Route(AsText(*id)));
   }
   if (routes.empty()) Refuse("it needs an object of regular expressions and ids");
   const std::optional<Key> fetch = s.Has("fetch")     ? s.KeyOf("fetch")
@@ -158,12 +153,11 @@ Behaviour RegexRoute(Setup& s) {
   return [subject = SubjectOf(s), routes, fetch](V v) {
     const Item text = subject(v);
     Regex::Groups groups;
-    for (const auto& [regex, link] : routes) {
+    for (const auto& [pattern, regex, link] : routes) {
       if (!regex.Search(text.text(), &groups)) continue;
-      return v.out.Emit(v.context, fetch ? fetch->Fetch(v.context) : v.in,
-                        {{"route", Item::Of(kMatch, std::make_shared<Match>(text, regex, groups))},
-                         {"pattern", Item::Text(regex.pattern())}},
-                        link);
+      return v.out.Emit(
+          v.context, fetch ? fetch->Fetch(v.context) : v.in,
+          {{"route", Item::Of(kMatch, std::make_shared<Match>(text, regex, groups))}, {"pattern", pattern}}, link);
     }
   };
 }

@@ -70,11 +70,14 @@ struct Time final : circuit::Thing {
     return zone.empty() || zone == "Z" || zone[0] == '+' || zone[0] == '-' ? "" : "[" + zone + "]";
   }
 
+  std::string Spelt(const std::string& time) const {
+    return (has_date ? DateText() : "") + (has_date && has_time ? "T" : "") + time + (offset ? OffsetText() : "");
+  }
+
   std::string Show() const override {
     std::string time = has_time ? ClockText(Fraction::kInThrees) : "";
     if (time.size() == 8 && time.ends_with(":00")) time.resize(5);
-    return (has_date ? DateText() : "") + (has_date && has_time ? "T" : "") + time + (offset ? OffsetText() : "") +
-           ZoneText();
+    return Spelt(time) + ZoneText();
   }
 
   Stash Fields() const {
@@ -89,6 +92,7 @@ struct Time final : circuit::Thing {
   }
 
   Item Property(std::string_view name) const override {
+    if (name == "iso") return Item::Text(Spelt(has_time ? ClockText(Fraction::kShortest) : ""));
     return Descend(MapOf(Fields()), name == "monthValue" ? "month" : name == "dayOfMonth" ? "day" : name);
   }
 
