@@ -424,3 +424,12 @@ def test_an_aggregate_in_a_flow_survives_kills(work):
     values = [[str(n) for n in range(k, rows, 97)] for k in range(97)]
     assert sorted(work.records()) == sorted("+".join(own[at:at + 7]) for own in values for at in range(0, len(own), 7))
     assert work.status()[0]["delivered"] == rows
+
+
+def test_a_timeout_completes_an_aggregate_in_a_later_run(work):
+    work.write("in/a.csv", "k,v\n1,a\n1,b\n")
+    for timeout, expected in [("1h", []), (1, ["a+b"]), (1, ["a+b"])]:
+        route = write_route(work, [aggregate(completionTimeout=timeout)], [JOINER])
+        work.flow(steps=[{"camel": {"route": route, "body": "v", "headers": {"k": "k"}, "within": "flow"}}])
+        work.run_once()
+        assert work.records() == expected

@@ -155,7 +155,7 @@ Formula Replace(Rest rest) {
         ReplaceAll(ReplaceAll(ReplaceAll(call.Word(i), "&quot;", "\""), "&apos;", "'"), "&empty;", ""));
   };
   const auto replace = [from = text(0), to = text(1), value = call.At(2)](const Exchange& exchange) {
-    const Object subject = value(exchange);
+    Object subject = value(exchange);
     const std::string old = from(exchange).ToText();
     if (subject.is_null() || old.empty()) return subject;
     return Object::String(ReplaceAll(subject.ToText(), old, to(exchange).ToText()));
