@@ -130,3 +130,9 @@ def test_a_file_that_cannot_be_read_gets_its_cause_and_no_flow(work, name, conte
     work.write(name, content)
     done = work.millrace("inspect", name, status=1)
     assert cause in done.stderr and done.stdout == ""
+
+
+@pytest.mark.parametrize("name, delimiter", [("000000_0", "\x01"), ("a.txt", "^"), ("a.csv", ":")])
+def test_it_finds_a_rare_delimiter(work, name, delimiter):
+    content = "lot,grain\n1,rye\n".replace(",", delimiter)
+    assert inspect_and_run(work, name, content)[1] == [{"lot": 1, "grain": "rye"}]

@@ -182,3 +182,9 @@ def test_what_is_skipped_is_logged(work, content, note):
     work.write("a.csv", content)
     done = work.millrace("convert", "a.csv", "-")
     assert done.stdout == '{"a":"x","b":"y"}\n' and note in done.stderr
+
+
+@pytest.mark.parametrize("count, note", [("1", "skipped to line 2"), ("5", "nothing is left of it below skip_lines")])
+def test_skip_lines_is_logged(work, count, note):
+    work.write("a.csv", "Lots\na,b\nx,y\n")
+    assert note in work.millrace("convert", "a.csv", "-", "--skip-lines", count).stderr

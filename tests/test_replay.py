@@ -446,3 +446,14 @@ def test_a_file_that_will_be_read_again_is_not_replayed(typed):
     typed.flow(read=TYPES, commit="file", max_rejects=1)
     typed.run_once(status=1)
     assert "failed as a whole" in replay(typed, "rejects/a.csv.2.rejects.jsonl", status=2)
+
+
+def test_a_file_whose_title_was_taken_for_its_header_must_be_read_again(work):
+    work.write("in/a.csv", "People\nname,city\nAda,Rome\n")
+    work.flow()
+    work.run_once(status=3)
+    work.flow(read={"skip_lines": 1})
+    assert "millrace forget" in work.millrace("replay", "flow.yaml", "rejects/a.csv.rejects.jsonl", status=1).stderr
+    work.millrace("forget", "flow.yaml", "a.csv")
+    work.run_once()
+    assert work.records() == [{"name": "Ada", "city": "Rome"}]

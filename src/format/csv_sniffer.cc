@@ -458,7 +458,9 @@ class Sniffer {
   // One column is what any table comes to with the wrong delimiter.
   void DoubtOneColumn(const Reading& reading, bool is_given) {
     const std::string_view top = reading.table()[0].cells[0].text;
-    const bool holds_delimiter = top.find_first_of(kDelimiters) != std::string_view::npos;
+    const bool holds_delimiter = std::ranges::any_of(top, [](unsigned char c) {
+      return c < ' ' || kDelimiters.find(static_cast<char>(c)) != std::string_view::npos;
+    });
     if (is_given && !holds_delimiter) return;
     const bool is_word = std::ranges::all_of(top, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
     (is_word ? notes_.found : notes_.doubts)

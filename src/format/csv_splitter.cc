@@ -53,7 +53,7 @@ class CsvSplitter : public Splitter {
       if (from == start) from = SplitPlainly(block, from, at_end);
       if (from == start) break;
     }
-    if (at_end && from == block.text.size()) DoubtLastRow(block);
+    if (at_end && from == block.text.size() && options_.rules.find_layout) DoubtEnd(block);
     return from;
   }
 
@@ -90,6 +90,7 @@ class CsvSplitter : public Splitter {
     }
     const bool is_short = text.size() - from <= kCsvSampleSize;
     if (is_short && !at_end && !(pauses_ && FindLineEnd(text, from) < text.size())) return from;
+    if (lines_skipped_ > 0) notes_.found.push_back(fmt::format("skipped to line {}", lines_skipped_ + 1));
     try {
       const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short && at_end, options_, notes_);
       dialect_ = findings.dialect;
@@ -118,8 +119,11 @@ class CsvSplitter : public Splitter {
     for (const std::string& doubt : notes_.doubts) LogWarning("{}: {}", block.file->name, doubt);
   }
 
-  void DoubtLastRow(const Block& block) const {
-    if (block.records.empty() || !options_.rules.find_layout || options_.skip_last_lines > 0) return;
+  void DoubtEnd(const Block& block) const {
+    if (dialect_.delimiter.empty() && options_.skip_lines > 0U) {
+      LogWarning("{}: nothing is left of it below skip_lines", block.file->name);
+    }
+    if (block.records.empty() || options_.skip_last_lines > 0) return;
     const Block::Span span = block.records.back();
     const std::string_view row = block.text.view().substr(span.begin, span.end - span.begin);
     if (!IsRowOfTotals(row, dialect_)) return;

@@ -92,7 +92,7 @@ TEST(JsonReader, ABrokenFileFailsAfterItsGoodRecords) {
       {R"({"a":[1,23)", "1", "ends inside"},
       {R"({"a":[1,{"b":"})", "1", "ends inside"},
       {R"({"a":[1])", "1", "ends before the closing }"},
-      {R"({"a":[1,]})", "1", R"(expected a value, but found "]")"},
+      {R"({"a":[1,]})", "1", R"(expected a value after the comma, but found "]")"},
       {R"({"a":[1 2]})", "1", "expected a comma or ]"},
       {R"({"a":[1}})", "1", "expected a comma or ]"},
       {R"({"a":[1,{"b":2x},3]})", "1", "near \"2x"},

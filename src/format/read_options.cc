@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <set>
 
 #include "base/text.h"
@@ -68,6 +69,11 @@ std::string DelimiterFrom(const Settings& settings, std::optional<char> quote) {
   std::string delimiter = settings.Text("delimiter");
   for (const auto& [spelling, meaning] : kSpellings) {
     if (EqualsIgnoringCase(delimiter, spelling)) delimiter = meaning;
+  }
+  // Control characters are hard to type, and Hive's \x01 is a common delimiter.
+  if (uint8_t code = 0; delimiter.size() == 4 && delimiter.starts_with("\\x") &&
+                        std::from_chars(&delimiter[2], &delimiter[4], code, 16).ptr == &delimiter[4] && code < 0x80) {
+    delimiter = static_cast<char>(code);
   }
   if (delimiter.find_first_of("\r\n") != std::string::npos || (quote && delimiter.find(*quote) != std::string::npos)) {
     settings.Refuse("delimiter", "the delimiter cannot hold a line end or the quote");

@@ -34,13 +34,21 @@ bool StillFits(const Value& saved, InputFormat format, bool has_header) {
   return format == kXml || format == kFixed ? FormatThatSaved(saved) == format : !FormatThatSaved(saved);
 }
 
+// A table comes to one column if a title is taken for its header, or the delimiter is wrong.
+bool HasCorrectedHeader(const Value& saved, const ReadOptions& options) {
+  if (saved["header"].items().size() != 1) return false;
+  return options.skip_lines.value_or(0) > saved["skipped"].uint64() ||
+         (!options.delimiter.empty() && options.delimiter != saved["delimiter"].text());
+}
+
 }  // namespace
 
 Rereader::Rereader(ReadOptions options, const std::string& name, const std::string& context) {
   const Value place = context.empty() ? Value() : Value::Parse(context);
   Value saved = place["splitter"];
   const std::optional<InputFormat> format = InputFormatOf(options, name);
-  if (!format || !StillFits(saved, *format, options.header)) {
+  if (!format || !StillFits(saved, *format, options.header) ||
+      (format == InputFormat::kCsv && HasCorrectedHeader(saved, options))) {
     throw Error(Fault::kBadFile, fmt::format("{} was read in another format, or with another header setting", name),
                 "have the whole file read again, with millrace forget");
   }

@@ -236,10 +236,27 @@ class Proposer {
     }
     sample_ = Try(read());
     if (candidate != InputFormat::kCsv) return;
+    TryRareDelimiters();
     if (sample_.failure && sample_.failure->hint().starts_with("set quote")) Remedy("quote", "'", "");
     if (head_.find('\\') != std::string::npos) Remedy("escape", "\\", "");
     for (const char* count : {"1", "2", "3"}) {
       if (!sample_.reads_well() && Remedy("skip_lines", count, "a guess: check the names above", true)) break;
+    }
+  }
+
+  // For a header that the usual ones leave in one piece.
+  void TryRareDelimiters() {
+    const auto* layout = dynamic_cast<const CsvLayout*>(sample_.layout.get());
+    if (Has("delimiter") || layout == nullptr || layout->header.size() != 1) return;
+    const bool is_named_table = InputFormatOf({}, name_) == InputFormat::kCsv;  // A log is full of colons.
+    for (const char sign : std::string_view("\x01\x1F^~:")) {
+      if (layout->header[0].find(sign) == std::string::npos || (sign == ':' && !is_named_table)) continue;
+      const std::string delimiter = Printable({&sign, 1});
+      Sample sample = Try(With(read(), "delimiter", delimiter));
+      if (sample.failure || sample.records.empty() || !sample.rejects.empty()) continue;
+      Guess("delimiter", delimiter, "a guess: check the columns above");
+      sample_ = std::move(sample);
+      return;
     }
   }
 
