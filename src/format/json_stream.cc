@@ -41,10 +41,10 @@ class DocumentSplitter final : public Splitter {
     const std::string_view text = block.text.view();
     for (size_t length = 0;; from += length) {
       while (from < text.size() && IsJsonSpace(text[from])) ++from;
+      if (from == text.size()) return from;
       try {
-        if (from == text.size() || (length = ValueLength(text.substr(from), at_end, finder_)) == kUnfinished) {
-          return from;
-        }
+        length = ValueLength(text.substr(from), at_end, finder_);
+        if (length == kUnfinished) return from;
       } catch (const SplitError& error) {
         throw SplitError(from, error.what(), error.hint());
       }

@@ -45,8 +45,8 @@ class Workbook {
   friend class SheetReader;
 
   void Load();
-  void LoadStrings(const std::string& part);
-  void LoadFormats(const std::string& part);
+  void LoadStrings(const std::string& name);
+  void LoadFormats(const std::string& name);
 
   std::unique_ptr<ByteSource> memory_;
   XlsxPackage package_;
