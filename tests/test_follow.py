@@ -86,6 +86,28 @@ def test_two_rotations_while_stopped(logs, source, by_copying):
     assert logs.run() == ["late"]
 
 
+@pytest.mark.parametrize("names", [("a.csv.10", "a.csv.9"), ("a.csv.20250304", "a.csv.20250305")])
+def test_rotations_of_one_moment_come_in_order_before_a_live_file_that_starts_alike(logs, names):
+    logs.append("a.csv", "id\n")
+    logs.run()
+    for number, name in enumerate(names):
+        logs.append("a.csv", f"{number}\n")
+        logs.copy("a.csv", name)
+        os.utime(logs.work / "in" / name, (int(logs.work.status()[0]["started"]) + 1,) * 2)
+        logs.work.write("in/a.csv", "id\n")
+    logs.append("a.csv", "2\n")
+    assert [record["id"] for record in logs.run()] == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("source, state, status", [
+    ({}, "in", 2), ({"recursive": True}, "in/state", 2), ({}, "in/state", 0), ({"match": "*.log"}, "in", 0)])
+def test_a_flow_does_not_follow_its_own_state(logs, source, state, status):
+    logs.follow(source)
+    logs.append("a.log", "one\n")
+    log = logs.work.millrace("run", "flow.yaml", "--once", "--state", state, status=status).stderr
+    assert ("its own state" in log, logs.work.records()) == ((True, []) if status else (False, ["one"]))
+
+
 def test_what_was_rotated_before_the_flow_is_read_only_if_it_matches(logs):
     logs.follow({"match": "*.log"})
     logs.append("a.log.1", "old\n")
@@ -389,6 +411,29 @@ class History:
         if self.path(name).exists():
             self.optional.update(self.path(name).read_text().splitlines())
             self.path(name).unlink()
+
+
+@pytest.mark.parametrize("checkpoint", ["0s", "50ms"])
+def test_a_busy_csv_through_rotations_and_kills(logs, checkpoint):
+    logs.follow({"match": "a.csv"}, checkpoint=checkpoint)
+    logs.append("a.csv", "id,note\n")
+    logs.run()
+    chance, count, rotations = random.Random(checkpoint), 0, 0
+    for _ in range(6):
+        with logs.work.running("run", "flow.yaml"):
+            for _ in range(25):
+                first, count = count, count + chance.choice([1, 5, 1000])
+                text = "".join(f'{n},"two\nlines"\n' for n in range(first, count))
+                cut = chance.randrange(len(text))
+                logs.append("a.csv", text[:cut])
+                time.sleep(chance.random() * 0.02)
+                logs.append("a.csv", text[cut:])
+                if chance.random() < 0.12:
+                    rotations += 1
+                    chance.choice([logs.rename, logs.copy])("a.csv", f"a.csv.{rotations}")
+                    logs.work.write("in/a.csv", "id,note\n")
+    logs.run()
+    assert Counter(int(record["id"]) for record in logs.work.records()) == Counter(range(count))
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MILLRACE_FOLLOW_HISTORIES", 12))))

@@ -39,4 +39,19 @@ std::unique_ptr<StateStore> FlowState::Open() const {
   return store;
 }
 
+void FlowState::RequireOutOfSight(const SourcePlan& plan) const {
+  const std::string database = StatePath(folder_, flow_, ".db");
+  const Location& root = plan.folders.at(0);
+  if (!root.storage->is_local() || !database.starts_with(root.path + "/") ||
+      database.find("/.millrace", root.path.size()) != std::string::npos) {
+    return;
+  }
+  const std::unique_ptr<Source> source = plan.make();
+  for (const Sighting& file : source->Scan()) {
+    if (file.state == Sighting::State::kIgnored || source->Locate(file.name).path != database) continue;
+    throw Error(Fault::kUsage, fmt::format("the flow {} would read its own state in {}", flow_, folder_),
+                "give --state a folder outside the source");
+  }
+}
+
 }  // namespace millrace

@@ -23,6 +23,9 @@ class FlowState {
   // For changing it. Throws Fault::kExists if the flow is running.
   std::unique_ptr<StateStore> Open() const;
 
+  // Throws Fault::kUsage if the flow's source would take the open state for an input, and might even delete it.
+  void RequireOutOfSight(const SourcePlan& plan) const;
+
  private:
   std::string flow_;
   std::string folder_;

@@ -24,7 +24,9 @@ Job::Job(std::shared_ptr<LoadedFile> loaded, const Flow& flow, const RunArgument
 
 bool Job::Lock() {
   try {
-    if (state_.cluster() == nullptr && !store_) store_ = state_.Open();
+    if (state_.cluster() != nullptr || store_) return true;
+    store_ = state_.Open();
+    state_.RequireOutOfSight(flow_.source);
     return true;
   } catch (const Error& error) {
     if (error.fault() != Fault::kExists || !flow_.stands_by) throw;

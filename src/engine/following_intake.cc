@@ -142,23 +142,41 @@ class FollowingIntake final : public Intake {
       found = Reconcile(files_, listing, source_, newcomers);
     } catch (const Error& error) {
       if (error.fault() != Fault::kChanged && error.fault() != Fault::kNotFound) throw;
-      must_scan_ = run_.stop.Sleep(std::chrono::milliseconds(20));
-      return;
+      return ScanAgainSoon();
     }
+    // A listing that is taken during a rotation can miss a file, so a gap needs a second look.
+    if (!found.gaps.empty() && !std::exchange(suspects_gap_, true)) return ScanAgainSoon();
+    suspects_gap_ = false;
     Record(found, listing, has_begun);
 
     ids_.clear();
+    std::vector<Stretch> part_way;
     for (const auto& [id, file] : files_) {
       const auto place = found.places.find(id);
       if (file.to_put_away) lent_.insert(id);
       if (place != found.places.end()) ids_[file.name] = id;
       if (file.status == FileStatus::kRunning) {
-        queue_.push_front({id, place == found.places.end() ? FileStat() : place->second->stat});
+        part_way.push_back({id, place == found.places.end() ? FileStat() : place->second->stat});
       } else if (place != found.places.end() && IsWanted(file)) {
         Schedule(file, *place->second);
       }
     }
+    PutRotationsFirst();
+    queue_.insert(queue_.begin(), part_way.begin(), part_way.end());
     Explain(listing);
+  }
+
+  void ScanAgainSoon() { must_scan_ = run_.stop.Sleep(std::chrono::milliseconds(20)); }
+
+  // They hold the older records, even where the ledger has known the live file for longer.
+  void PutRotationsFirst() {
+    const auto name_of = [&](const Stretch& stretch) -> const std::string& { return files_.at(stretch.id).name; };
+    const auto live = std::ranges::stable_partition(queue_, [&](const Stretch& stretch) {
+      const std::string origin(WithoutRotationSuffix(name_of(stretch)));
+      return origin != name_of(stretch) && ids_.contains(origin);
+    });
+    std::ranges::stable_sort(queue_.begin(), live.begin(), {},
+                             [&](const Stretch& stretch) { return RotationOrder(name_of(stretch), stretch.stat); });
   }
 
   // Commits what a scan has found, and drops the files that have been gone for long.
@@ -341,6 +359,7 @@ class FollowingIntake final : public Intake {
   std::unordered_set<int64_t> caught_up_;  // Under `once`, which must end although writers go on.
   std::unordered_map<std::string, std::string> refused_;
   bool must_scan_ = false;
+  bool suspects_gap_ = false;
   bool expecting_ = false;  // A file is settling.
   WallTime next_due_;       // When a file will have been quiet for long enough.
   Instant resting_until_;

@@ -328,8 +328,8 @@ class Reconciler {
       const std::string origin = OriginOf(file->name);
       return origin != file->name && free_.contains(origin);
     });
-    std::stable_sort(files.begin(), rest.begin(),
-                     [](const Sighting* a, const Sighting* b) { return a->stat.modified < b->stat.modified; });
+    std::ranges::stable_sort(files.begin(), rest.begin(), {},
+                             [](const Sighting* file) { return RotationOrder(file->name, file->stat); });
     return files;
   }
 
@@ -462,6 +462,12 @@ std::string_view WithoutRotationSuffix(std::string_view name) {
     return name.substr(0, name.size() - ExtensionOf(name).size());
   }
   return WithoutStamp(name);
+}
+
+std::pair<WallTime, int64_t> RotationOrder(std::string_view name, const FileStat& stat) {
+  constexpr size_t kLongestCount = 4;  // A longer number is a date, and those rise.
+  const std::string_view ending = name.substr(name.rfind('.') + 1);
+  return {stat.modified, ending.size() <= kLongestCount ? -ParseInteger(ending).value_or(0) : 0};
 }
 
 bool IsCompressedName(std::string_view name) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "engine/source.h"
@@ -38,6 +39,9 @@ bool IsWanted(const LedgerEntry& file);
 
 // "a.log" for "a.log.1", "a.log-20250304" or "a.log.old". Any other name as it is.
 std::string_view WithoutRotationSuffix(std::string_view name);
+
+// Sorts the rotations of a file from the oldest: by time, and within one tick of the clock "a.log.2" before "a.log.1".
+std::pair<WallTime, int64_t> RotationOrder(std::string_view name, const FileStat& stat);
 
 bool IsCompressedName(std::string_view name);
 
