@@ -71,6 +71,12 @@ def test_bare_variables_are_replaced_when_flume_would(work):
     assert lines(work) == ["one"]
 
 
+def test_a_missing_status_folder_is_not_taken_for_a_first_run_in_silence(work):
+    agent(work, {"status.file.dir": "unmounted"})
+    assert "unmounted does not exist" in run(work)
+    assert "does not exist" not in run(work)
+
+
 def test_a_definition_is_never_silently_ignored(work):
     agent(work)
     assert "-Dflume.root.logger has no effect" in run(work, "-Dflume.root.logger=INFO,console")

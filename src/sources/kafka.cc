@@ -302,6 +302,7 @@ void SetKafkaSource(KafkaSourceOptions options, const Stop& stop, Flow& flow) {
   const auto topics = std::make_shared<Topics>(std::move(options), stop);
   flow.source = {.make = [topics] { return std::make_unique<KafkaSource>(topics); }, .folders = {{topics, "/"}}};
   flow.read = {.format = InputFormat::kJsonLines, .max_record = 1 << 30};
+  flow.keep_history = std::chrono::days(7);  // A busy topic adds two hauls to it every second.
   flow.Add("kafka offsets", SinkPlan{.make = [topics] { return std::make_unique<KeptOffsets>(topics); },
                                      .unless_alone = Error(Fault::kUsage, "every node would read every partition",
                                                            "keep the state in a folder, and run one process")});

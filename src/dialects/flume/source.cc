@@ -106,6 +106,9 @@ class SourceReader {
     const Location folder = settings_.Has("status.file.dir") ? Locate("status.file.dir") : TemporaryFolder();
     if (!folder.storage->is_local()) {
       settings_.Refuse("status.file.dir", "status.file.dir must be a local folder");
+    } else if (settings_.Has("status.file.dir") && !Exists(folder.path)) {
+      Warn(settings_.Node("status.file.dir").place,
+           fmt::format("{} does not exist, so a run makes it and starts with no state", folder.path));
     } else if (const std::string status = (folder / (name + ".ser")).path; Exists(status)) {
       Warn(source_.place(), fmt::format("{} is not read, so lines that Flume has sent are sent once more unless "
                                         "process.discovered.files is false; remove it when that is settled",

@@ -115,7 +115,9 @@ void PlanTopics(const Settings& settings, const Locator& locator, const Stop& st
     if (settings.Has(section)) settings.Refuse(section, fmt::format("{} has no effect on Kafka's messages", section));
   }
   flow.unpacking.reset();
+  const std::optional<Duration> history = flow.keep_history;
   SetKafkaSource(ReadKafkaSource(source.Section("kafka"), locator), stop, flow);
+  if (settings.Has("history")) flow.keep_history = history;
 }
 
 }  // namespace
