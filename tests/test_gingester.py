@@ -128,6 +128,26 @@ def test_memory_does_not_grow_with_the_stream(work, middle):
     assert peak_mib(100_000) < peak_mib(20_000) + 40
 
 
+@pytest.mark.parametrize("reading", ["-t ToLines", "-t 3 ToLines", "-t PathWrite 'o/${groupKey}' -pt 1 -t ToLines"])
+@pytest.mark.parametrize("closing", ["", "2"], ids=["at finish", "while the first stays open"])
+def test_a_reader_of_one_open_group_does_not_hold_up_the_others(work, reading, closing):
+    line = ("-t IntStream 601 -t StringDef '${((__in__ + 1) / 2)?int}' "
+            f"-sft GroupByEquals {closing} -stt Join {reading} -stt CountCollect -t StdOut")
+    assert sorted(output(work, line)) == ["1"] + ["2"] * 300
+
+
+def test_groups_can_have_more_files_open_than_the_soft_limit(work):
+    line = "-r 0 -t IntStream 200 -sft GroupByEquals -stt Join -t PathWrite o/${groupKey}"
+    subprocess.run(["prlimit", "--nofile=64:", PROGRAM, "gingester", *line.split()], cwd=work.root, check=True)
+    assert {name: (work / "o" / name).read_text() for name in work.names("o")} == {str(n): str(n) for n in range(200)}
+
+
+def test_groups_that_outgrow_their_pipes_arrive_whole(work):
+    line = ("""-t IntStream 400 -sft GroupByCountModulo 4 -t StringDef '${__in__?left_pad(5000)}' -stt Join """
+            "-t ToLines -t StringTrim -t StdOut")
+    assert output(work, line) == [str(n) for rest in range(4) for n in range(rest, 400, 4)]
+
+
 def test_a_search_follows_no_link(work):
     work.write("in/d/a", "")
     (work / "in/d/loop").symlink_to("..")

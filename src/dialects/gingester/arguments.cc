@@ -47,7 +47,8 @@ std::string TakeArgument(std::string_view& text) {
   std::string argument;
   size_t at = quote != '\0' ? 1 : 0;
   for (; at < whole.size() && (quote != '\0' ? whole[at] != quote : !IsSpace(whole[at])); ++at) {
-    if (whole[at] != '\\' || ++at < whole.size()) argument += whole[at];
+    if (whole[at] == '\\') ++at;
+    argument += whole.substr(at, 1);
   }
   if (quote != '\0' && at >= whole.size()) Refuse(fmt::format("the quote at {} is never closed", Quoted(whole)));
   text.remove_prefix(std::min(at + 1, whole.size()));

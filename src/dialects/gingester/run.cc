@@ -1,5 +1,6 @@
 #include "dialects/gingester/run.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -54,6 +55,14 @@ void HandleSignals(bool is_graceful) {
   action.sa_handler = is_graceful ? StopGracefully : StopSoon;
   std::signal(SIGALRM, EndBySignal);
   for (const int number : {SIGINT, SIGTERM}) sigaction(number, &action, nullptr);
+}
+
+// As the JVM does. A flow can have a file open for each of thousands of groups.
+void AllowAllOpenFiles() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 std::string Grouped(uint64_t number) {
@@ -149,6 +158,7 @@ void RunToEnd(const Arguments& arguments) {
   const std::chrono::seconds interval(line.report_seconds);
   const bool is_graceful = line.graceful;
   HandleSignals(is_graceful);
+  AllowAllOpenFiles();
   Wiring wiring = Wire(std::move(line), stop);
   Reporter reporter(wiring, interval);
   circuit::Circuit circuit(std::move(wiring.plan));

@@ -49,7 +49,7 @@ std::string_view TypeName(Type type) {
 void Refuse(const std::string& message, std::string hint) { throw Error(Fault::kUsage, message, std::move(hint)); }
 void Fail(const std::string& message, std::string hint) { throw Error(Fault::kBadRecord, message, std::move(hint)); }
 
-const Item& Expect(const Item& item, Type type, std::string_view what) {
+Item Expect(Item item, Type type, std::string_view what) {
   if (item.type() == type) return item;
   throw Thrown("ClassCastException",
                fmt::format("{} is {}, not {}", what, item.is_null() ? "null" : TypeName(item.type()), TypeName(type)));

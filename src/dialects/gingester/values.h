@@ -47,7 +47,7 @@ class Thrown : public Error {
 [[noreturn]] void Fail(const std::string& message, std::string hint = {});    // One item: Fault::kBadRecord.
 
 // Returns `item`, or fails if it is of another type. `what` names it.
-const Item& Expect(const Item& item, Type type, std::string_view what);
+Item Expect(Item item, Type type, std::string_view what);
 
 // As toString() would.
 std::string Display(const Item& item);

@@ -57,6 +57,7 @@ class Wirer {
   NodeId IdOf(const std::string& id, NodeId user) const {
     if (const auto found = ids_.find(id); found != ids_.end()) return found->second;
     std::vector<std::string_view> known;
+    known.reserve(ids_.size());
     for (const auto& [name, node] : ids_) known.push_back(name);
     const std::optional<std::string_view> close = ClosestMatch(id, known);
     Refuse(fmt::format("{} refers to {}, but there is no such node", nodes_[user].id, id),

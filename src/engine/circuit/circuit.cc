@@ -57,6 +57,7 @@ struct Station {
   void Send(const Context& context, const Item& item, size_t link);
   void OpenScope(const std::shared_ptr<Frame>& frame);
   void CloseScope(const Context& scope);
+  void AwaitRoomForSignal();
   void PassSignal(const Context& scope, size_t member);
   void Finish(const Context& scope);
   Scope::State* StateIn(const Context& frame) const;
@@ -68,7 +69,9 @@ struct Station {
   const bool frames = !region.members.empty() || !node.handlers.empty() || node.always_frames;
   bool takes_runs = false;
   std::atomic<uint64_t> inputs = 0;
-  std::atomic<size_t> signals_under_way = 0;
+  std::mutex signal_mutex;
+  std::condition_variable signal_arrived;
+  size_t signals_under_way = 0;
   std::optional<WorkQueue> queue;
 };
 
@@ -242,13 +245,21 @@ void Station::OpenScope(const std::shared_ptr<Frame>& frame) {
 
 void Station::CloseScope(const Context& scope) {
   if (!scope->scope) return;
-  if (region.has_workers) {
-    for (size_t count = 0; this_thread.failures_in_hand == 0 && (count = signals_under_way) >= node.queue;) {
-      signals_under_way.wait(count);
-    }
-    ++signals_under_way;
-  }
+  if (region.has_workers) AwaitRoomForSignal();
   PassSignal(scope, 0);
+}
+
+void Station::AwaitRoomForSignal() {
+  const auto has_stall = [&](const Region::Member& member) {
+    const std::optional<WorkQueue>& theirs = circuit.stations[member.node]->queue;
+    return theirs && theirs->has_stall();
+  };
+  std::unique_lock lock(signal_mutex);
+  while (signals_under_way >= node.queue && this_thread.failures_in_hand == 0 &&
+         std::ranges::none_of(region.members, has_stall)) {
+    signal_arrived.wait_for(lock, std::chrono::milliseconds(10));  // Nobody tells of a stall.
+  }
+  ++signals_under_way;
 }
 
 void Station::PassSignal(const Context& scope, size_t member) {
@@ -264,8 +275,9 @@ void Station::PassSignal(const Context& scope, size_t member) {
     }
   }
   if (!signal.region.has_workers || --signal.left > 0) return;
+  const std::lock_guard lock(signal.origin.signal_mutex);
   --signal.origin.signals_under_way;
-  signal.origin.signals_under_way.notify_all();
+  signal.origin.signal_arrived.notify_all();
 }
 
 void Station::Finish(const Context& scope) {

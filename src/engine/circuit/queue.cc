@@ -10,7 +10,20 @@ constexpr Duration kBatchTime = std::chrono::milliseconds(3);
 // Cheap items make long batches, and a full queue of those would not be flat memory.
 constexpr size_t kMostWaiting = 8192;
 
+thread_local WorkQueue* this_threads_queue = nullptr;
+
 }  // namespace
+
+WorkQueue::Stall::Stall() {
+  if (this_threads_queue == nullptr) return;
+  const std::lock_guard lock(this_threads_queue->mutex_);
+  ++this_threads_queue->stalls_;
+  this_threads_queue->has_room_.notify_all();
+}
+
+WorkQueue::Stall::~Stall() {
+  if (this_threads_queue != nullptr) --this_threads_queue->stalls_;
+}
 
 WorkQueue::WorkQueue(const Node& node, std::function<void(const Entry&)> work) : node_(node), work_(std::move(work)) {}
 
@@ -27,7 +40,8 @@ void WorkQueue::Push(Entry entry, bool urgent) {
   std::unique_lock lock(mutex_);
   while (workers_.size() < node_.workers) workers_.emplace_back([this] { Work(); });
   has_room_.wait(lock, [&] {
-    return urgent || entries_.size() < std::max(node_.queue, std::min(node_.queue * batch_, kMostWaiting));
+    return urgent || stalls_ == node_.workers ||
+           entries_.size() < std::max(node_.queue, std::min(node_.queue * batch_, kMostWaiting));
   });
   entries_.push_back(std::move(entry));
   const bool someone_is_free = in_hand_.size() < node_.workers;
@@ -61,6 +75,7 @@ bool WorkQueue::Take(std::vector<Entry>& batch, Ticket& ticket) {
 }
 
 void WorkQueue::Work() {
+  this_threads_queue = this;
   std::vector<Entry> batch;
   std::unique_lock lock(mutex_);
   for (Ticket ticket = 0;;) {

@@ -21,6 +21,16 @@ class WorkQueue {
     bool is_signal = false;
   };
 
+  // Marks the worker on this thread, if it is one, as waiting for something that is still to be done upstream. To
+  // hold the upstream back then would be a deadlock, so the bounds on entries and signals give way.
+  class Stall {
+   public:
+    Stall();
+    ~Stall();
+    Stall(const Stall&) = delete;
+    Stall& operator=(const Stall&) = delete;
+  };
+
   WorkQueue(const Node& node, std::function<void(const Entry& entry)> work);
   ~WorkQueue();
 
@@ -29,6 +39,8 @@ class WorkQueue {
 
   // Returns whether it had to wait.
   bool AwaitIdle();
+
+  bool has_stall() const { return stalls_ > 0; }
 
  private:
   using Ticket = uint64_t;  // The place of an entry in the order of arrival.
@@ -48,6 +60,7 @@ class WorkQueue {
   std::set<Ticket> in_hand_;                           // The first of each batch that a worker has.
   std::deque<std::pair<Ticket, Entry>> held_signals_;  // Passed over, to wait for earlier batches.
   size_t batch_ = 1;
+  std::atomic<size_t> stalls_ = 0;
   bool closing_ = false;
   std::vector<std::thread> workers_;  // Started with the first entry.
 };

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "data/json.h"
+#include "engine/circuit/queue.h"
 #include "format/charset.h"
 #include "format/repair.h"
 #include "storage/descriptor.h"
@@ -118,9 +119,11 @@ struct PipeState {
     }
   }
 
-  size_t Read(std::span<char> into) {
+  size_t Read(std::span<char> into, bool stalls) {
     std::unique_lock lock(mutex);
-    changed.wait(lock, [&] { return !spool.empty() || writer != Writer::kWriting; });
+    for (std::optional<WorkQueue::Stall> stall; spool.empty() && writer == Writer::kWriting; changed.wait(lock)) {
+      if (stalls && !stall) stall.emplace();
+    }
     if (spool.empty() && writer == Writer::kGone) {
       throw Error(Fault::kBadFile, "the stream was cut short, because its producer failed");
     }
@@ -298,7 +301,7 @@ std::shared_ptr<OutputStream> Destination(std::function<void(std::string_view)> 
   return std::make_shared<FunctionOutput>(std::move(write), std::move(close));
 }
 
-Pipe MakePipe(Duration patience) {
+Pipe MakePipe(Duration patience, bool is_fed_from_upstream) {
   const auto state = std::make_shared<PipeState>();
   // Each end's last owner tells the other end.
   const std::shared_ptr<PipeState> writing(state.get(),
@@ -306,7 +309,7 @@ Pipe MakePipe(Duration patience) {
   const std::shared_ptr<PipeState> reading(state.get(), [state](auto*) { state->EndReading(); });
   return {Destination([writing, patience](std::string_view bytes) { writing->Write(bytes, patience); },
                       [writing] { writing->EndWriting(PipeState::Writer::kClosed); }),
-          InputOf([reading](std::span<char> into) { return reading->Read(into); })};
+          InputOf([=](std::span<char> into) { return reading->Read(into, is_fed_from_upstream); })};
 }
 
 }  // namespace millrace::circuit

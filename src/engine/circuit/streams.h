@@ -98,7 +98,8 @@ struct Pipe {
 };
 
 // Holds 64 KiB. Past that, the writer waits up to `patience` for the reader to make room, and then goes on into a
-// temporary file, so that a reader which is busy elsewhere can never hang it.
-Pipe MakePipe(Duration patience);
+// temporary file, so that a reader which is busy elsewhere can never hang it. If the writer is upstream
+// in the circuit, a worker that waits for it is stalled (see queue.h).
+Pipe MakePipe(Duration patience, bool is_fed_from_upstream = false);
 
 }  // namespace millrace::circuit

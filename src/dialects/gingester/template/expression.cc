@@ -125,7 +125,7 @@ NodePtr TextConstant(std::string_view text) {
   return expr::MakeConstant(Cell::Copy(Kind::kText, text, arena), expr::Type::kText);
 }
 
-NodePtr Binary(NodePtr left, NodePtr right, Cell (*apply)(Cell, Cell, Arena&)) {
+NodePtr Binary(const NodePtr& left, const NodePtr& right, Cell (*apply)(Cell, Cell, Arena&)) {
   const auto evaluate = [=](Evaluation& run) {
     const Cell a = Evaluate(*left, run);
     const Cell b = Evaluate(*right, run);

@@ -17,9 +17,8 @@ Order OrderOf(Setup& s, std::string_view name) {
 }
 
 // Emits a set or a map at finish, which `add` has filled from each input.
-template <typename Add>
-Behaviour Collecting(Type type, Order order, Add add) {
-  return [type, add, all = Dictionary(order)](V v) mutable {
+Behaviour Collecting(Type type, Order order, std::function<void(Dictionary&, V)> add) {
+  return [type, add = std::move(add), all = Dictionary(order)](V v) mutable {
     if (!v.finishing()) return add(all, v);
     v.Emit(type == kSet ? Item::Set(std::move(all)) : Item::Map(std::move(all)));
   };

@@ -114,7 +114,8 @@ void WormholeOut(V v) {
   for (std::optional<Item> next = v.in;; circuit::HeedInterrupt()) {
     const auto slot = std::make_shared<Wormhole>();
     v.Emit(*next, "wormhole", Item::Of(kThing, slot));
-    if (!(next = slot->Close())) return;
+    next = slot->Close();
+    if (!next) return;
   }
 }
 

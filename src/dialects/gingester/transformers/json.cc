@@ -125,7 +125,7 @@ Behaviour Query(Setup& s) {
 
 // Emits a stashed container after `edit` has put the input in it. Workers that do so take turns.
 template <typename Edit>
-Behaviour IntoStashed(const Setup& s, JsonType type, Edit edit) {
+Behaviour IntoStashed(const Setup& s, JsonType type, const Edit& edit) {
   return [key = s.KeyOf("target"), type, edit](V v) {
     static std::mutex turn;
     const Item target = key.Fetch(v.context, kJson);

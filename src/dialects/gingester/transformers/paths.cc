@@ -15,6 +15,7 @@
 #include "dialects/gingester/console.h"
 #include "dialects/gingester/transformers/streams.h"
 #include "dialects/gingester/transformers/time.h"
+#include "engine/circuit/queue.h"
 #include "expr/java_regex.h"
 #include "format/repair.h"
 #include "storage/descriptor.h"
@@ -137,6 +138,7 @@ class Search {
       return;
     }
     std::vector<Pattern> patterns;
+    patterns.reserve(patterns_.size());
     for (const auto& pattern : patterns_) patterns.push_back(pattern(v));
     Walk(root.text(), "", 0, patterns, v);
   }
@@ -209,13 +211,15 @@ void OpenFile(V v) {
 
   const Item stream =
       circuit::InputOf([file = std::shared_ptr(Disk().OpenRead(Name(v.in), 0)), found, monitor](std::span<char> into) {
-        for (;; circuit::Sleep(std::chrono::milliseconds(5))) {
+        for (;;) {
           const Monitor::State state = monitor != nullptr ? monitor->state.load() : Monitor::State::kClosed;
           const size_t count = file->Read(into);
           if (count > 0 || state == Monitor::State::kClosed) return count;
           if (state == Monitor::State::kAbandoned) {
             throw Error(Fault::kBadFile, "the file was cut short, because its producer failed");
           }
+          const circuit::WorkQueue::Stall stall;
+          circuit::Sleep(std::chrono::milliseconds(5));
         }
       });
   if (monitor == nullptr || monitor->writer != std::this_thread::get_id()) return v.Emit(stream);

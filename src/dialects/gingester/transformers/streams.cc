@@ -65,10 +65,16 @@ void SinkToBytes(V v) {
       [bytes, out = v.out, context = v.context] { out.Emit(context, Item::Bytes(std::move(*bytes))); }));
 }
 
-void SinkToInput(V v) {
-  circuit::Pipe pipe = circuit::MakePipe(std::chrono::milliseconds(500));
-  v.Emit(pipe.reader);
-  v.in.sink().Attach(std::move(pipe.writer));
+Behaviour SinkToInput(Setup& /*setup*/) {
+  return [open = std::make_shared<std::atomic<size_t>>()](V v) {
+    // While an earlier pipe is open, the reader is busy with that, and there is no point in waiting for it.
+    const Duration patience = std::chrono::milliseconds((*open)++ == 0 ? 500 : 0);
+    const std::shared_ptr<void> counted(nullptr, [open](void*) { --*open; });
+    const circuit::Pipe pipe = circuit::MakePipe(patience, /*is_fed_from_upstream=*/true);
+    v.Emit(pipe.reader);
+    v.in.sink().Attach(circuit::Destination([writer = pipe.writer](std::string_view bytes) { writer->Write(bytes); },
+                                            [writer = pipe.writer, counted] { writer->Close(); }));
+  };
 }
 
 Behaviour ToLines(Setup& s) {
