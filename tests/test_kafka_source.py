@@ -1,11 +1,13 @@
 """`source: {kafka: ...}` in a native flow, against librdkafka's mock. Conduit's tests have more on the offsets."""
 
 import json
+import signal
 from contextlib import closing
 
 import pytest
 
 from harness import wait_until
+from operated import operating
 from servers.kafka import Mock, produce
 
 
@@ -81,3 +83,18 @@ def test_what_is_for_files_is_refused(work, more, sections, message):
 def test_a_source_needs_a_uri_or_topics(work, source):
     work.write("flow.yaml", f"source: {source}\nsink: out.jsonl\n")
     assert "source needs the option uri" in work.millrace("check", "flow.yaml", status=2).stderr
+
+
+def test_the_status_page_takes_no_message_from_the_flow(work, kafka):
+    read_topic(work, kafka.brokers, expect="06:00")
+    send(kafka, range(100))
+    with operating(work) as run:
+        run.await_flow(delivered=100)
+        run.post("pause")
+        run.await_flow(phase="paused")
+        send(kafka, range(100, 200))
+        run.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: "is reloaded" in run.log(), "the reload")
+        run.post("resume")
+        run.await_flow(delivered=200)
+    assert sorted(int(record["value"]) for record in work.records()) == list(range(200))

@@ -51,6 +51,8 @@ class FolderSource final : public Source {
     PlanPoll(Duration::zero());
   }
 
+  void Start(const std::string& /*token*/, bool /*in_cluster*/) override { on_scan_ = options_.on_scan; }
+
   std::vector<Sighting> Scan() override {
     const Instant start = Now();
     if (options_.follows) watch_.TakeWritten();
@@ -59,7 +61,7 @@ class FolderSource final : public Source {
     heard_ = false;
     Judge(files);
     Sort(files);
-    if (options_.on_scan) options_.on_scan(files);
+    if (on_scan_) on_scan_(files);
     // However fast files come, listing takes a fifth of the time at most.
     rested_ = Now() + 4 * (Now() - start);
     return files;
@@ -355,6 +357,7 @@ class FolderSource final : public Source {
   }
 
   const FolderOptions options_;
+  decltype(FolderOptions::on_scan) on_scan_;  // Unset for an onlooker, whose listings come out of turn.
   const std::vector<std::string> endings_ = EndingsOf(options_);
   std::atomic<bool> is_folder_ = false;  // Known to be.
   bool missed_ = false;

@@ -120,7 +120,10 @@ class KafkaSource final : public Source {
  public:
   explicit KafkaSource(std::shared_ptr<Topics> topics) : topics_(std::move(topics)) {}
 
+  void Start(const std::string& /*token*/, bool /*in_cluster*/) override { started_ = true; }
+
   std::vector<Sighting> Scan() override {
+    if (!started_) return {};  // An onlooker, such as the status page, must not take the flow's messages.
     KafkaConsumer& consumer = *topics_->consumer;
     if (!topics_->haul()) {
       while (lines_.empty() && consumer.is_behind() && !topics_->stop.requested()) Gather(kLinger);
@@ -175,6 +178,7 @@ class KafkaSource final : public Source {
   }
 
   const std::shared_ptr<Topics> topics_;
+  bool started_ = false;
   Buffer lines_;
   std::atomic<bool> failed_ = false;
 };
