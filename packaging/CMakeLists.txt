@@ -31,12 +31,13 @@ set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The millrace maintainers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "streams the records of dropped files, exactly once")
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Reads CSV, JSON, XML and text files from folders, servers and buckets, and
-delivers each record to a file, an API, PostgreSQL or Kafka.")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Reads CSV, JSON, XML, xlsx and text files from folders, servers and buckets,
+and the records of APIs and Kafka topics. It delivers each to a file, an API, PostgreSQL or Kafka.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION utils)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, ca-certificates, tzdata")
+# JavaScriptCore is opened at run time, where dpkg-shlibdeps cannot see it.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, ca-certificates, libjavascriptcoregtk-4.1-0, tzdata")
 foreach(name conffiles postinst prerm postrm)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_SOURCE_DIR}/debian/${name})
 endforeach()

@@ -22,6 +22,11 @@ groups:
           sum by (flow) (increase(millrace_rejects_total[1h]))
           > 0.01 * sum by (flow) (increase(millrace_records_total[1h]))
         annotations: {summary: "{{ $labels.flow }} rejects over 1% of its records"}
+      - alert: MillraceGroupRejected # Its records already count as delivered.
+        expr: >
+          sum by (flow) (increase(millrace_node_rejects_total[1h])) > 0
+          unless sum by (flow) (increase(millrace_rejects_total[1h])) > 0
+        annotations: {summary: "{{ $labels.flow }} has rejected a group or an aggregate"}
       - alert: MillraceFileWaitsLong
         expr: millrace_oldest_waiting_file_age_seconds > 3600
         annotations: {summary: "A file has waited for {{ $labels.flow }} for over an hour"}

@@ -1,5 +1,7 @@
 """The status page in a real browser."""
 
+import zipfile
+
 import pytest
 
 from browser import chromium, emulate
@@ -82,6 +84,17 @@ def test_an_operators_morning(work, page):
         assert page.driver.get_log("browser") == []
     page.await_text("#notice", "does not answer")
     assert [record["id"] for record in work.records()] == [2, 3, 4]
+
+
+def test_an_archive_has_no_totals_and_is_retried_as_a_whole(work, page):
+    work.flow()
+    with zipfile.ZipFile(work.write("in/a.zip", ""), "w") as archive:
+        archive.writestr("b.json", '[{"id":1},')
+    with operating(work) as run:
+        page.open(run.url)
+        page.await_text("#files tr", "1 of its members failed")
+        assert page.texts("#files [data-label=delivered]") == ["1", ""]
+        assert page.texts("#files tr:last-child button") == page.texts("#files button") == ["Retry"]
 
 
 def test_it_fits_a_narrow_screen_and_follows_the_colour_scheme(work, page):

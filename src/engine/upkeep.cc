@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "engine/made_files.h"
 #include "engine/members.h"
 #include "engine/session.h"
 #include "storage/transfer.h"
@@ -99,6 +100,7 @@ std::optional<std::string> ObstacleToRetry(StateStore& store, int64_t id) {
   const std::optional<LedgerEntry> file = store.File(id);
   if (!file || file->status != FileStatus::kFailed) return "no failed file has that id";
   if (ArchiveOf(*file)) return "it is in an archive; retry that";
+  if (IsPage(*file)) return "it is a page of an API, and the flow has gone past it";
   if (file->to_put_away) return "it has yet to be put away";
   if (store.Latest(file->name)->id != id) return "a later file of that name has come since";
   if (file->whereabouts == Whereabouts::kGone && file->moved_to.empty()) return "it is gone; put it back in the source";

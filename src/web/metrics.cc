@@ -64,7 +64,9 @@ void AddWork(const Monitor::Reading& reading, Families& out) {
   out.Counter("retries_total", "Times that an error made the flow start again from its last commit.", reading.retries);
   out.Summary("commit_seconds", "Time to make a commit durable.", reading.commits, Seconds(reading.commit_time));
   for (const auto& [node, own] : reading.nodes) {
-    if (!node.empty()) out.Counter("node_rows_total", "Rows given to a step or a sink.", own.rows, {{"node", node}});
+    if (node.empty()) continue;
+    out.Counter("node_rows_total", "Rows given to a step or a sink.", own.rows, {{"node", node}});
+    out.Counter("node_rejects_total", "Rows that it rejected, groups among them.", own.rejected, {{"node", node}});
   }
 }
 

@@ -21,6 +21,20 @@ void Collect(const Location& root, const std::string& below, std::vector<FileSta
   }
 }
 
+// Flows in one folder share their reject folder by default. The end of each line names the flow.
+bool IsOfAnotherFlow(const Flow& flow, const FileStat& file) {
+  constexpr uint64_t kTail = 512;
+  constexpr std::string_view kKey = R"("replay":{"flow":)";
+  const Location& folder = flow.reject_folders[0];
+  if (!folder.storage->is_local()) return false;  // Not worth a request for each.
+  try {
+    const std::string tail = ReadRange(folder / file.name, file.size - std::min(file.size, kTail), kTail);
+    return tail.find(kKey) != tail.npos && tail.find(std::string(kKey) + Value(flow.name).ToJson()) == tail.npos;
+  } catch (const Error&) {
+    return false;  // Opening it will say what is wrong.
+  }
+}
+
 // `column q: "12x" is not an integer` becomes `column q: "…" is not an integer`.
 std::string KindOf(std::string_view reason) {
   const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
@@ -58,11 +72,17 @@ Value ListRejectFiles(const Flow& flow) {
   if (has_folder) Collect(flow.reject_folders[0], "", files);
   std::ranges::stable_sort(files, std::greater(), &FileStat::modified);
   Value listed = Value::Array();
-  for (size_t i = 0; i < std::min(files.size(), kMost); ++i) {
-    const int64_t modified = std::chrono::system_clock::to_time_t(files[i].modified);
-    listed.Append(Value::Object({{"name", AsUtf8(files[i].name)}, {"size", files[i].size}, {"modified", modified}}));
+  size_t count = files.size();
+  for (const FileStat& file : files) {
+    if (listed.items().size() == kMost) break;
+    if (IsOfAnotherFlow(flow, file)) {
+      --count;
+      continue;
+    }
+    const int64_t modified = std::chrono::system_clock::to_time_t(file.modified);
+    listed.Append(Value::Object({{"name", AsUtf8(file.name)}, {"size", file.size}, {"modified", modified}}));
   }
-  return Value::Object({{"files", std::move(listed)}, {"count", files.size()}});
+  return Value::Object({{"files", std::move(listed)}, {"count", count}});
 }
 
 Location LocateRejectFile(const Flow& flow, const std::string& name) {

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/members.h"
 
 namespace millrace::web {
 namespace {
@@ -96,6 +97,8 @@ Value ReportOn(const LedgerEntry& file) {
   if (file.finished != WallTime() && file.status != FileStatus::kRunning)
     entry.Set("finished", EpochSeconds(file.finished));
   if (file.lane != 0) entry.Set("lane", file.lane);
+  if (IsArchive(file)) entry.Set("is_archive", true);
+  if (const auto archive = ArchiveOf(file)) entry.Set("member_of", AsUtf8(*archive));
   if (totals.withdrawn > 0) entry.Set("withdrawn", totals.withdrawn);
   if (totals.rejected_results > 0) entry.Set("rejected_results", totals.rejected_results);
   if (!file.error.empty()) entry.Set("error", AsUtf8(file.error));

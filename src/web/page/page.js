@@ -138,7 +138,7 @@ function fileRow(file) {
   const isRead = file.started !== undefined;
   const left = live !== file && rate(2) > 0 && live.size >= live.offset ? `, ${duration((live.size - live.offset) / rate(2))} left` : "";
   const total = (name, className = "") => {
-    const cell = el("td", {className}, isRead && count(file[name]));
+    const cell = el("td", {className}, isRead && !file.is_archive && count(file[name]));
     cell.dataset.label = name;
     return cell;
   };
@@ -148,9 +148,11 @@ function fileRow(file) {
         el("progress", {max: live.size, value: live.offset}),
         el("small", {}, `${Math.floor(100 * Math.min(1, live.offset / live.size))}%${left}`)],
       file.error && el("small", {className: "bad"}, file.error),
+      file.rejected_results > 0 && el("small", {className: "bad"}, `groups or other results rejected: ${count(file.rejected_results)}`),
+      file.duplicate_of && el("small", {}, `a duplicate of ${file.duplicate_of}`),
       file.why && el("small", {}, file.why)),
     el("td", {title: file.moved_to ? `moved to ${file.moved_to}` : ""}, state(file.status),
-      file.status === "failed" && button("Retry", () => call("retry", {id: file.id}, "POST"))),
+      file.status === "failed" && !file.member_of && button("Retry", () => call("retry", {id: file.id}, "POST"))),
     total("delivered"), total("filtered"), total("rejected", file.rejected ? "bad" : ""),
     el("td", {}, live.size > 0 && size(live.size)),
     el("td", {}, isRead && moment(file.finished ?? file.started)));
@@ -196,7 +198,7 @@ async function openRejects(details, file) {
   details.replaceChildren(details.firstChild,
     ...groups.map((group) => el("div", {className: "group"},
       el("b", {}, `${count(group.count)}${partial ? "+" : ""} × `), group.reason, el("small", {}, group.at),
-      group.examples.map(({line, raw, reason}) => el("pre", {title: reason}, `line ${line}: ${raw}`)))),
+      group.examples.map(({line, raw, reason}) => el("pre", {title: reason}, line ? `line ${line}: ${raw}` : raw)))),
     el("div", {className: "actions"},
       button("Download", () => download(file)), button("Replay", () => call("replay", {file}, "POST"))));
 }
