@@ -1,10 +1,12 @@
 """The manual's flows load, its first steps run as printed, and its links lead somewhere."""
 
+import json
 import os
 import re
 import shutil
 import subprocess
 
+import jsonschema
 import pytest
 import yaml
 
@@ -45,6 +47,7 @@ def reference_examples():
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in DIALECTS and blocks(page, "yaml")])
 def test_flows_load(work, gpg, page):  # noqa: F811
+    schema = jsonschema.Draft7Validator(json.loads(work.millrace("reference", "--as", "schema").stdout))
     work.write("products.csv", "sku,title,price\nA,Anvil,2.50\n")
     work.write("parcels.yaml", blocks("docs/camel.md", "yaml")[0])
     work.write("enrich.gcli", "-t JsonTrim")
@@ -54,6 +57,7 @@ def test_flows_load(work, gpg, page):  # noqa: F811
         work.write("keys/partner.asc", gpg("--export", "partner@example.com"))
     for example in reference_examples() if page == "docs/reference.md" else blocks(page, "yaml"):
         work.write("flow.yaml", completed(example))
+        schema.validate(yaml.safe_load(completed(example)))
         work.millrace("check", "flow.yaml", env=dict.fromkeys(re.findall(r"\$\{env:(\w+)", example), PASSPHRASE))
 
 

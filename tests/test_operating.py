@@ -119,6 +119,30 @@ def test_rejects_are_grouped_downloaded_and_replayed(work):
     assert ids(work) == [1, 20]
 
 
+def test_each_flow_shows_its_own_rejects_in_a_shared_folder(work):
+    for name in "ab":
+        flow = {"source": {"uri": f"../{name}", "stable_for": "0s"}, "sink": f"../{name}.csv",
+                "steps": [{"group": {"count": 2}}, {"validate": "false"}]}
+        work.write(f"flows/{name}.yaml", json.dumps(flow))
+        work.write(f"{name}/{name}.csv", "id\n1\n2\n")
+    with operating(work, "flows") as run:
+        for index, name in enumerate("ab"):
+            run.await_flow(index, files_completed=1)
+        wait_until(lambda: len(list(work.root.glob("flows/rejects/?.csv.rejects.jsonl"))) == 2, "the rejects")
+        for name in "ab":
+            listing = run.get("rejects", flow=name)
+            assert ([file["name"] for file in listing["files"]], listing["count"]) == ([f"{name}.csv.rejects.jsonl"], 1)
+        assert run.metrics()['millrace_node_rejects_total{flow="a",node="validate"}'] == 1
+
+
+def test_check_goes_through_a_whole_folder(work):
+    for name, step in {"a": "fliter", "b": "filter", "c": "fitler"}.items():
+        work.write(f"flows/{name}.yaml", f"source: ../in\nsteps: [{step}: paid]\nsink: ../{name}.csv\n")
+    done = work.millrace("check", "flows", status=2)
+    assert done.stdout == "flows/b.yaml has no mistakes\n"
+    assert re.findall(r"^flows/(\w).yaml:2:", done.stderr, re.MULTILINE) == ["a", "c"]
+
+
 def test_other_sites_can_neither_read_nor_change_anything(work):
     work.flow()
     with operating(work) as run:

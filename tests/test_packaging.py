@@ -43,11 +43,20 @@ def test_the_package(work):
         "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=zstd")
     (package,) = work.root.glob("packed/*.deb")
     depends = run("dpkg-deb", "--field", package, "Depends").stdout
-    assert {"libpq5", "libsmbclient", "libssh-4", "ca-certificates"} <= set(re.findall(r"[\w.+-]+", depends))
+    needed = {"libpq5", "libsmbclient", "libssh-4", "libjavascriptcoregtk-4.1-0", "ca-certificates"}
+    assert needed <= set(re.findall(r"[\w.+-]+", depends))
     assert "-dev" not in depends
     run("dpkg-deb", "--extract", package, work / "root")
     assert {"lib/systemd/system/millrace.service", "etc/default/millrace"} <= set(work.names("root"))
     run_the_main_job(work, work / "root/usr/bin/millrace")
+
+
+def test_the_listed_packages_hold_every_library_that_is_linked():
+    listed = re.search(r"\[build\]\n([^[]*)", (ROOT / "tools/packages.txt").read_text())[1].split()
+    brought = run("apt-cache", "depends", "--recurse", "--installed", "--important", *listed).stdout.splitlines()
+    commands = run("ninja", "-C", BUILD, "-t", "commands", "millrace", "millrace-smb").stdout
+    owners = run("dpkg", "--search", *set(re.findall(r"/usr/lib/\S+\.so\b", commands))).stdout.splitlines()
+    assert owners and {line.split(":")[0] for line in owners} - set(brought) == set()
 
 
 def test_the_man_page(prefix):
@@ -61,6 +70,7 @@ def test_completions(prefix):
         return run("bash", "-c", script, prefix / "share/bash-completion/completions/millrace", *words).stdout.split()
 
     assert (complete("conv"), complete("run", "--on"), complete("run", "flo")) == (["convert"], ["--once"], [])
+    assert complete("run", "--log") == ["--log-format"]
     run("zsh", "-n", prefix / "share/zsh/vendor-completions/_millrace")
     script = f"source {prefix}/share/fish/vendor_completions.d/millrace.fish; complete -C 'millrace run --on'"
     assert run("fish", "--no-config", "-c", script).stdout.startswith("--once\t")
@@ -75,6 +85,7 @@ def test_the_schema_takes_the_examples_and_finds_mistakes(prefix):
     flow = {"source": "in", "sink": "out.csv"}
     assert validator.is_valid(flow)
     for mistake in ({"source": {"uri": "in", "recursive": "often"}}, {"steps": [{"fliter": "a"}]}, {"commit": "all"},
+                    {"steps": [{"route": {"a": {"wen": "paid", "sink": "a.csv"}}}]}, {"tests": [{"input": []}]},
                     {"sink": {"postgres": {"url": "x", "table": "t", "tabel": "t"}}}):
         assert not validator.is_valid(flow | mistake), mistake
 

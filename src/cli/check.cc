@@ -1,9 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flow_file.h"
+#include "cli/running.h"
 #include "storage/probe.h"
 
 namespace millrace {
@@ -53,13 +56,20 @@ bool TryAllAccess(const Flow& flow) {
 
 }  // namespace
 
-ExitStatus CheckCommand(const std::string& flow_path, const FlumeOptions& flume, bool connect, const Stop& stop) {
-  const FlowFile file(flow_path, stop, flume);
-  bool works = true;
-  for (const Flow& flow : file.flows()) works = (!connect || TryAllAccess(flow)) && works;
-  if (!works) return kFailure;
-  fmt::print("{} has no mistakes\n", Printable(flow_path));
-  return kAllWell;
+ExitStatus CheckCommand(const RunArguments& arguments, bool connect, const Stop& stop) {
+  ExitStatus status = kAllWell;
+  for (const std::string& path : FlowPaths(arguments.flows)) {
+    try {
+      const FlowFile file(path, stop, arguments.flume);
+      bool works = true;
+      for (const Flow& flow : file.flows()) works = (!connect || TryAllAccess(flow)) && works;
+      if (works) fmt::print("{} has no mistakes\n", Printable(path));
+      status = std::max(status, works ? kAllWell : kFailure);
+    } catch (const Error& error) {
+      status = std::max(status, Report(error));
+    }
+  }
+  return status;
 }
 
 ExitStatus TestCommand(const std::string& flow_path, const Stop& stop) {

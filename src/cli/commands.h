@@ -48,7 +48,7 @@ struct InspectArguments {
 ExitStatus RunCommand(const RunArguments& arguments, const Stop& stop);
 ExitStatus ConvertCommand(const ConvertArguments& arguments, const Stop& stop);
 ExitStatus InspectCommand(const InspectArguments& arguments, const Stop& stop);
-ExitStatus CheckCommand(const std::string& flow_path, const FlumeOptions& flume, bool connect, const Stop& stop);
+ExitStatus CheckCommand(const RunArguments& arguments, bool connect, const Stop& stop);
 ExitStatus TestCommand(const std::string& flow_path, const Stop& stop);
 ExitStatus StatusCommand(const std::string& flow_path, const RunArguments& arguments, bool json, const Stop& stop);
 ExitStatus ReplayCommand(const std::string& flow_path, const std::string& rejects, const RunArguments& arguments,

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/error.h"
@@ -34,6 +36,26 @@ ConfigFile ReadConfig(const std::string& path, const Location& location) {
 }  // namespace
 
 std::string Absolute(const std::string& path) { return AbsolutePath(std::filesystem::current_path().string(), path); }
+
+std::vector<std::string> FlowPaths(const std::vector<std::string>& given) {
+  constexpr std::array kEndings{".yaml", ".yml", ".xml", ".properties"};
+  const std::shared_ptr<Storage> disk = MakeLocalStorage();
+  std::vector<std::string> paths;
+  for (const std::string& path : given) {
+    if (!disk->Stat(Absolute(path)).value_or(FileStat()).is_folder) {
+      paths.push_back(path);
+      continue;
+    }
+    const size_t count = paths.size();
+    for (const FileStat& entry : disk->List(Absolute(path))) {
+      const bool is_flow = std::ranges::count(kEndings, ExtensionOf(entry.name)) > 0 && !entry.name.starts_with('.');
+      if (is_flow && !entry.is_folder) paths.push_back(JoinPath(path, entry.name));
+    }
+    if (paths.size() == count) throw Error(Fault::kUsage, path + " holds no flow", "put a .yaml file there");
+    std::sort(paths.begin() + count, paths.end());
+  }
+  return paths;
+}
 
 FlowFile::FlowFile(const std::string& path, const Stop& stop, const FlumeOptions& flume)
     : folder_(ParentOf(Absolute(path))), locator_(folder_, MakeLocalStorage(), stop) {

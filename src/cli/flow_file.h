@@ -33,6 +33,9 @@ class FlowFile {
   std::vector<FlowTest> tests_;
 };
 
+// A folder stands for the flow files directly in it.
+std::vector<std::string> FlowPaths(const std::vector<std::string>& given);
+
 // From the working folder.
 std::string Absolute(const std::string& path);
 

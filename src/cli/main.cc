@@ -5,10 +5,12 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/camel.h"
 #include "cli/commands.h"
 #include "cli/json_log.h"
 #include "cli/manual.h"
+#include "cli/running.h"
 #include "dialects/gingester/run.h"
 #include "dialects/native/reference.h"
 #include "dialects/native/schema.h"
@@ -53,6 +55,14 @@ CommandSummary Summarise(const CLI::App& command) {
   return summary;
 }
 
+std::string HelpOf(const Option& option) {
+  std::string help(option.help);
+  if (option.type == OptionType::kTextList) help += " With commas between them.";
+  if (!option.choices.empty()) help += fmt::format(" One of: {}.", Join(option.choices, " "));
+  if (!option.fallback.empty() && option.fallback != "false") help += fmt::format(" Default: {}.", option.fallback);
+  return help;
+}
+
 class CommandLine {
  public:
   CommandLine() {
@@ -74,7 +84,8 @@ class CommandLine {
     AddFlowCommands();
     AddCamel();
     AddReference();
-    Add("gingester", "Run a Gingester command line.", [] { return ExitStatus(gingester::Run({})); });
+    Add("gingester", "Run a Gingester command line. Its own --help lists the flags.",
+        [] { return ExitStatus(gingester::Run({})); });
     app_.footer(ComponentList() +
                 "\nExit status: 0 all went well; 1 a file failed or the run could not finish; 2 bad usage or config;\n"
                 "3 finished, but some records were rejected.");
@@ -104,8 +115,7 @@ class CommandLine {
     for (const Option& option : ReadSpec().options) {
       const std::string key(option.name);
       const std::string flag = key == "format" ? "from" : CLI::detail::find_and_replace(key, "_", "-");
-      std::string help = key == "types" ? "Column types, as in a=integer,b=number." : std::string(option.help);
-      if (option.type == OptionType::kTextList) help += " With commas between them.";
+      const std::string help = key == "types" ? "Column types, as in a=integer,b=number." : HelpOf(option);
       if (key == "header") {
         command.add_flag_callback("--no-header", [&read] { read["header"] = "false"; }, "The table has no header.");
       } else if (option.type == OptionType::kBoolean && option.fallback != "true") {
@@ -130,8 +140,12 @@ class CommandLine {
       const std::string key(option.name);
       const auto keep = [&given, key](const std::string& value) { given[key] = value; };
       command.add_option_function<std::string>(prefix + CLI::detail::find_and_replace(key, "_", "-"), keep,
-                                               std::string(option.help));
+                                               HelpOf(option));
     }
+  }
+
+  void AddFlows(CLI::App& command) {
+    command.add_option("FLOW", run_.flows, "A native flow, another program's config, or a folder of them.")->required();
   }
 
   void AddState(CLI::App& command) {
@@ -153,7 +167,7 @@ class CommandLine {
 
   void AddRun() {
     CLI::App& run = Add("run", "Run flows until stopped.", [this] { return RunCommand(run_, TheStop()); });
-    run.add_option("FLOW", run_.flows, "A native flow, another program's config, or a folder of them.")->required();
+    AddFlows(run);
     run.add_flag("--once", run_.once, "Finish the files that are there, and exit.");
     run.add_option("--listen", run_.listen, "Serve the status page and the metrics at PORT or ADDRESS:PORT.");
     AddFlumeOptions(run);
@@ -194,8 +208,9 @@ class CommandLine {
   }
 
   void AddFlowCommands() {
-    CLI::App& check = AddForFlow("check", "Report every mistake in a flow.",
-                                 [this] { return CheckCommand(flow_, run_.flume, connect_, TheStop()); });
+    CLI::App& check =
+        Add("check", "Report every mistake in flows.", [this] { return CheckCommand(run_, connect_, TheStop()); });
+    AddFlows(check);
     check.add_flag("--connect", connect_, "Also try each login and permission.");
     AddFlumeOptions(check);
 
@@ -254,7 +269,7 @@ class CommandLine {
     return form_ == "man" ? ManPage(Summarise(app_), MILLRACE_VERSION) : Completions(Summarise(app_), form_);
   }
 
-  CLI::App app_{"Streams the records of dropped files to where they belong, exactly once.", "millrace"};
+  CLI::App app_{"Streams the records of files, APIs and topics to where they belong, exactly once.", "millrace"};
   std::function<ExitStatus()> command_;
   RunArguments run_;
   ConvertArguments convert_;
@@ -280,13 +295,7 @@ int main(int argc, char** argv) {
     if (argc > 1 && argv[1] == std::string_view("gingester")) return gingester::Run({argv + 2, argv + argc});
     return CommandLine().Run(argc, argv);
   } catch (const Error& error) {
-    if (error.fault() != Fault::kUsage || LogsAsJson()) {
-      LogError("{}", error.Describe());
-      return error.fault() == Fault::kUsage ? kBadUsage : kFailure;
-    }
-    const std::string hint = error.hint().empty() ? "" : "\n  try: " + error.hint();
-    fmt::print(stderr, "{}\n", MaskSecrets(error.what() + hint));
-    return kBadUsage;
+    return Report(error);
   } catch (const std::exception& error) {
     LogError("{}", error.what());
     return kFailure;

@@ -110,6 +110,10 @@ Records go to standard output, and everything else to standard error.
   text += ".SH SIGNALS\n" + RoffList({{"SIGTERM, SIGINT", "", "Commit what is in flight, and exit."},
                                       {"SIGHUP", "", "Read the flows again. One with a mistake runs on as it was."}});
   text += ".SH ENVIRONMENT\n" + RoffList({{"MILLRACE_TOKEN", "", "The token that --listen asks its clients for."}});
+  text += ".SH FILES\n" + RoffList({{".millrace/", "", "Beside a flow: its state, unless --state names another place."},
+                                    {"rejects/", "", "Beside a flow: its bad records, each with the reason."},
+                                    {"/etc/millrace/", "", "The flows that the service runs."},
+                                    {"/etc/default/millrace", "", "The service's arguments and secrets."}});
   text += ".SH EXIT STATUS\n" + RoffList({{"0", "", "All went well."},
                                           {"1", "", "A file failed, or the run could not finish."},
                                           {"2", "", "The command line or the flow is wrong."},
@@ -118,7 +122,13 @@ Records go to standard output, and everything else to standard error.
 }
 
 std::string Completions(const CommandSummary& program, std::string_view shell) {
-  return (shell == "bash" ? ForBash : shell == "zsh" ? ForZsh : ForFish)(program);
+  CommandSummary whole = program;
+  for (CommandSummary& command : whole.commands) {
+    // The program's own flags can follow any command that has flags of this kind.
+    if (command.flags.empty() && command.positionals.empty()) continue;
+    command.flags.insert(command.flags.end(), program.flags.begin(), program.flags.end());
+  }
+  return (shell == "bash" ? ForBash : shell == "zsh" ? ForZsh : ForFish)(whole);
 }
 
 }  // namespace millrace

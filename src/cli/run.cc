@@ -1,15 +1,12 @@
 #include <sys/eventfd.h>
 
 #include <algorithm>
-#include <array>
 #include <csignal>
 #include <cstdlib>
 #include <map>
 
 #include "base/log.h"
 #include "cli/job.h"
-#include "storage/local.h"
-#include "storage/path.h"
 #include "web/server.h"
 
 namespace millrace {
@@ -31,31 +28,11 @@ void ReloadOnHangup() {
   sigaction(SIGHUP, &action, nullptr);
 }
 
-// A folder stands for the flow files directly in it.
-std::vector<std::string> FlowPaths(const std::vector<std::string>& given) {
-  constexpr std::array kEndings{".yaml", ".yml", ".xml", ".properties"};
-  const std::shared_ptr<Storage> disk = MakeLocalStorage();
-  std::vector<std::string> paths;
-  for (const std::string& path : given) {
-    if (!disk->Stat(Absolute(path)).value_or(FileStat()).is_folder) {
-      paths.push_back(path);
-      continue;
-    }
-    const size_t count = paths.size();
-    for (const FileStat& entry : disk->List(Absolute(path))) {
-      const bool is_flow = std::ranges::count(kEndings, ExtensionOf(entry.name)) > 0 && !entry.name.starts_with('.');
-      if (is_flow && !entry.is_folder) paths.push_back(JoinPath(path, entry.name));
-    }
-    if (paths.size() == count) throw Error(Fault::kUsage, path + " holds no flow", "put a .yaml file there");
-    std::sort(paths.begin() + count, paths.end());
-  }
-  return paths;
-}
-
 // Runs the flows of several files side by side, each for as long as it can.
 class Supervisor {
  public:
   explicit Supervisor(const RunArguments& arguments) : arguments_(arguments) {
+    if (!arguments.once) ReloadOnHangup();  // First, or a reload during a slow start would end the process.
     // No flow starts unless all of them can.
     for (const std::string& path : FlowPaths(arguments.flows)) groups_.push_back(Load(path));
     if (!arguments.listen.empty()) Listen();
@@ -64,7 +41,6 @@ class Supervisor {
   }
 
   ExitStatus Run(const Stop& stop) {
-    if (!arguments_.once) ReloadOnHangup();
     for (const auto& job : Jobs()) job->Start(Ring);
     while (!std::ranges::all_of(Jobs(), &Job::has_ended) && stop.Sleep(std::chrono::hours(1), kBell)) {
       eventfd_t rings = 0;

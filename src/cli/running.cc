@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/json_log.h"
 #include "storage/local.h"
 
 namespace millrace {
@@ -74,6 +75,17 @@ RunOptions OptionsForRun(bool once, size_t threads, const std::string& spool_fol
           .threads = threads == 0 ? DefaultThreads() : threads,
           .spool = {MakeLocalStorage(), spool_folder},
           .on_progress = ProgressDisplay()};
+}
+
+ExitStatus Report(const Error& error) {
+  const bool is_usage = error.fault() == Fault::kUsage;
+  if (is_usage && !LogsAsJson()) {
+    const std::string hint = error.hint().empty() ? "" : "\n  try: " + error.hint();
+    fmt::print(stderr, "{}\n", MaskSecrets(error.what() + hint));
+  } else {
+    LogError("{}", error.Describe());
+  }
+  return is_usage ? kBadUsage : kFailure;
 }
 
 ExitStatus StatusOf(const Outcome& outcome) {

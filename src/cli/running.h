@@ -10,4 +10,7 @@ RunOptions OptionsForRun(bool once, size_t threads, const std::string& spool_fol
 
 ExitStatus StatusOf(const Outcome& outcome);
 
+// Tells the user of an error that ends a command.
+ExitStatus Report(const Error& error);
+
 }  // namespace millrace

@@ -78,11 +78,19 @@ class SchemaWriter {
     return schema;
   }
 
+  Value Branches() {
+    Value keys = LongForm(ChainSpec())["properties"];
+    keys.Set("when", Described(Reference("text"), "The condition. The last branch may leave it out."));
+    return Value::Object({{"type", "object"}, {"additionalProperties", AnyOf({Closed(keys), Reference("steps")})}});
+  }
+
   Value TypeOf(const Spec& spec, const Option& option) {
     if (&spec == &FlowSpec() || &spec == &ChainSpec()) {
       if (option.name == "steps") return Reference("steps");
       if (option.name == "sink") return Reference("sinks");
+      if (option.name == "tests") return ListOf(Define(TestSpec()));
     }
+    if (spec.name == "route") return Branches();
     const auto or_from_outside = [](Value schema) { return AnyOf({std::move(schema), Reference("from-outside")}); };
     switch (option.type) {
       case OptionType::kBoolean:
