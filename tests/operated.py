@@ -49,7 +49,9 @@ class Operated:
 
     def metrics(self):
         lines = self.request("/metrics")[1].splitlines()
-        return {name: float(value) for name, value in (line.rsplit(" ", 1) for line in lines if line[0] != "#")}
+        samples = [line.rsplit(" ", 1) for line in lines if line[0] != "#"]
+        assert len(dict(samples)) == len(samples), "a series is repeated"
+        return {name: float(value) for name, value in samples}
 
 
 @contextmanager

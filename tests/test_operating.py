@@ -21,7 +21,8 @@ def ids(work, name="out.jsonl"):
 
 
 def test_counts_and_metrics(work):
-    work.flow(read=TYPED, steps=[{"filter": "id > 1"}], expect={"match": "z*", "by": "06:00"})
+    work.flow(read=TYPED, steps=[{"filter": "id > 1"}],
+              expect=[{"match": "z*", "by": by} for by in ("6:00", "18:00")])
     work.write("in/a.csv", "id\n1\n2\n3\nx\n")
     work.write("in/b.json", "[{")
     with operating(work) as run:

@@ -4,6 +4,7 @@
 #include <prometheus/text_serializer.h>
 
 #include <algorithm>
+#include <map>
 
 #include "state/ledger.h"
 
@@ -75,9 +76,11 @@ void AddOutlook(const Outlook& outlook, Families& out) {
   out.Gauge("backlog_bytes", "Their unread bytes.", outlook.waiting_bytes);
   out.Gauge("oldest_waiting_file_age_seconds", "How long the oldest of them has waited.",
             outlook.waiting_since ? Seconds(WallNow() - *outlook.waiting_since) : 0);
-  for (const Outlook::Expected& expected : outlook.expected) {
-    out.Gauge("expected_file_missing", "1 while a file that was due has not come.", expected.missed ? 1 : 0,
-              {{"match", expected.name}});
+  std::map<std::string, bool> missing;  // One match can be due at several times, and a series must not repeat.
+  for (const Outlook::Expected& expected : outlook.expected) missing[expected.name] |= expected.missed.has_value();
+  for (const auto& [match, is_missing] : missing) {
+    out.Gauge("expected_file_missing", "1 while a file that was due has not come.", is_missing ? 1 : 0,
+              {{"match", match}});
   }
 }
 
