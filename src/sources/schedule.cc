@@ -23,7 +23,7 @@ struct Range {
 
 [[noreturn]] void Refuse(std::string_view text, const Range& range) {
   throw Error(Fault::kUsage,
-              fmt::format("{} is not a {} from {} to {}", Quoted(text), range.what, range.lowest, range.highest),
+              fmt::format("{} is not a valid {}, from {} to {}", Quoted(text), range.what, range.lowest, range.highest),
               kHint);
 }
 

@@ -84,7 +84,7 @@ const Transformer& TransformerNamed(std::string_view name) {
   for (const auto& [known, transformer] : ByName()) names.push_back(known);
   const std::optional<std::string_view> close = ClosestMatch(name, names);
   Refuse("there is no transformer " + Quoted(name),
-         close ? fmt::format("did you mean {}?", *close) : "--help lists them");
+         close ? fmt::format("did you mean {}?", *close) : "millrace gingester --help lists them");
 }
 
 const Transformer* FirstBridge(Type from, Type to) {
