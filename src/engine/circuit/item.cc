@@ -81,6 +81,7 @@ size_t Item::Hash() const {
 
 Dictionary::Dictionary(Order order) : order_(order) {}
 Dictionary::Dictionary(Dictionary&&) noexcept = default;
+Dictionary& Dictionary::operator=(Dictionary&&) noexcept = default;
 Dictionary::~Dictionary() = default;
 
 Dictionary::Dictionary(const Dictionary& other) : order_(other.order_) {

@@ -125,6 +125,7 @@ class Dictionary {
   explicit Dictionary(Order order = Order::kInsertion);
   Dictionary(const Dictionary& other);
   Dictionary(Dictionary&&) noexcept;
+  Dictionary& operator=(Dictionary&&) noexcept;
   ~Dictionary();
 
   Order order() const { return order_; }
