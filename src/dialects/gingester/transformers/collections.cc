@@ -20,7 +20,8 @@ Order OrderOf(Setup& s, std::string_view name) {
 Behaviour Collecting(Type type, Order order, std::function<void(Dictionary&, V)> add) {
   return [type, add = std::move(add), all = Dictionary(order)](V v) mutable {
     if (!v.finishing()) return add(all, v);
-    v.Emit(type == kSet ? Item::Set(std::move(all)) : Item::Map(std::move(all)));
+    const auto make = type == kSet ? Item::Set : Item::Map;
+    v.Emit(make(std::exchange(all, Dictionary())));
   };
 }
 
