@@ -87,6 +87,17 @@ def test_check_refuses(work, flow, message):
     assert message in work.millrace("check", "flow.yaml", status=2).stderr
 
 
+@pytest.mark.parametrize("flow, message", [
+    (b'{"source": {"uri": "in"}, "sink": "-"},', "flow.yaml:1:39: not valid YAML: a stray comma"),
+    (b"source: {uri: in}\nsink: '-'\n---\n---\nsink: out.csv", "flow.yaml:5:1: a second YAML document"),
+    (b"source: {uri: in}\nsink: caf\xe9.csv", "flow.yaml:2:7: this is not UTF-8"),
+])
+def test_yaml_that_would_be_misread_is_refused(work, flow, message):
+    work.write("flow.yaml", flow)
+    done = subprocess.run([PROGRAM, "check", "flow.yaml"], cwd=work.root, capture_output=True, timeout=60)
+    assert done.returncode == 2 and message.encode() in done.stderr
+
+
 def test_paths_start_at_the_flow_and_values_come_from_outside_it(work):
     work.write("job/in/a.csv", "id\n1\n")
     work.write("job/name", "out.jsonl\n")

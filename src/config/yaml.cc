@@ -1,13 +1,15 @@
 #include "config/yaml.h"
 
 #include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <cstdlib>
 #include <fstream>
-#include <iterator>
+#include <sstream>
 
 #include "base/text.h"
+#include "data/json.h"
 
 namespace millrace {
 namespace {
@@ -32,8 +34,8 @@ class Converter {
     }
     const Place place = PlaceOf(yaml.Mark());
     if (yaml.IsScalar()) {
-      ConfigNode scalar =
-          ConfigNode::Scalar(folder_ != nullptr ? Substitute(yaml.Scalar(), place) : yaml.Scalar(), place);
+      const std::string text = TextOf(yaml);
+      ConfigNode scalar = ConfigNode::Scalar(folder_ != nullptr ? Substitute(text, place) : text, place);
       scalar.quoted = yaml.Tag() == "!";
       return scalar;
     }
@@ -57,8 +59,14 @@ class Converter {
     } else if (map.Find(key.Scalar()) != nullptr) {
       problems_.Add(value.key_place, fmt::format("{} is given twice", Quoted(key.Scalar())), "keep one of them");
     } else {
-      map.Add(key.Scalar(), std::move(value));
+      map.Add(TextOf(key), std::move(value));
     }
+  }
+
+  std::string TextOf(const YAML::Node& scalar) {
+    if (IsUtf8(scalar.Scalar())) return scalar.Scalar();
+    problems_.Add(PlaceOf(scalar.Mark()), "this is not UTF-8", "save the file as UTF-8");
+    return "?";
   }
 
   std::string Substitute(std::string_view text, const Place& place) {
@@ -96,15 +104,50 @@ class Converter {
   size_t nodes_ = 0;
 };
 
+// Finds what YAML::Load would leave unread. YAML::LoadAll cannot: at a stray comma it gives empty documents for ever.
+class SecondDocument final : public YAML::EventHandler {
+ public:
+  static std::optional<YAML::Mark> In(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    SecondDocument finder;
+    while (!finder.found_ && parser.HandleNextDocument(finder)) finder.is_first_ = false;
+    return finder.found_;
+  }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+
+  void OnDocumentStart(Mark mark) override {
+    if (std::exchange(start_, mark.pos) == mark.pos) throw YAML::Exception(mark, "a stray comma");
+  }
+  void OnScalar(Mark mark, Text, YAML::anchor_t, Text) override { Note(mark); }
+  void OnSequenceStart(Mark mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { Note(mark); }
+  void OnMapStart(Mark mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override { Note(mark); }
+  void OnNull(Mark, YAML::anchor_t) override {}
+  void OnAlias(Mark, YAML::anchor_t) override {}
+  void OnSequenceEnd() override {}
+  void OnMapEnd() override {}
+  void OnDocumentEnd() override {}
+
+  void Note(Mark mark) {
+    if (!is_first_ && !found_) found_ = mark;
+  }
+
+  bool is_first_ = true;
+  int start_ = -1;
+  std::optional<YAML::Mark> found_;
+};
+
 ConfigNode Parse(ConfigFile file, const std::string* folder, Problems& problems) {
   const auto shared = std::make_shared<const ConfigFile>(std::move(file));
   Converter converter(shared, folder, problems);
   try {
-    const std::vector<YAML::Node> documents = YAML::LoadAll(shared->text);
-    if (documents.size() > 1 && !documents[1].IsNull()) {
-      problems.Add(converter.PlaceOf(documents[1].Mark()), "a second YAML document", "give each flow its own file");
+    if (const std::optional<YAML::Mark> second = SecondDocument::In(shared->text)) {
+      problems.Add(converter.PlaceOf(*second), "a second YAML document", "give each flow its own file");
     }
-    return converter.Convert(documents.empty() ? YAML::Node() : documents.front(), 0);
+    return converter.Convert(YAML::Load(shared->text), 0);
   } catch (const YAML::Exception& error) {
     problems.Add(converter.PlaceOf(error.mark), "not valid YAML: " + error.msg,
                  "indent with spaces, and quote a value that starts with * { [ or a quote, or that holds \": \"");
