@@ -52,6 +52,15 @@ def test_a_table_that_is_read_as_one_column_gets_a_warning(work, content, warns,
     assert ("check StreamingCsvDelimiter" in run(work)) == warns
 
 
+def test_a_json_path_that_matches_nothing_completes_with_a_warning(work):
+    endpoint(work, StreamingInputFormat="json", StreamingJsonPath="$.rows[*]")
+    for name, content in {"a": '{"row": [1]}', "b": '{"rows": {"id": 1}}', "c": '{"rows": [1]}'}.items():
+        work.write(f"in/{name}.json", content)
+    warned = [line for line in run(work).splitlines() if 'StreamingJsonPath "$.rows[*]" matches nothing' in line]
+    assert [line.split()[3] for line in warned] == ["a.json", "b.json"]
+    assert work.names("done") == ["a.json", "b.json", "c.json"]
+
+
 def test_types_convert_what_they_can(work):
     rules = [{"Column Name Or Index": "N", "Data Type": "integer"},
              {"Column Name Or Index": 1, "Is Column Name": "No", "Data Type": "Number"},

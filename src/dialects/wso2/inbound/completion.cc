@@ -6,6 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
+#include "base/text.h"
 
 namespace millrace::wso2 {
 namespace {
@@ -36,6 +37,11 @@ class Callbacks {
 
   void Run(const LedgerEntry& file, const FileFacts& facts) const {
     const bool failed = file.status == FileStatus::kFailed;
+    const ReadOptions& read = inbound_.reading.options;
+    if (!failed && read.format == InputFormat::kJson && file.totals.read() == 0) {
+      LogWarning("{} is completed with no records, since StreamingJsonPath {} matches nothing in it", file.name,
+                 Quoted(read.path));
+    }
     const Mediator& sequence = sequences_[failed ? 1 : 0];
     if (!sequence) return;
     Message message = inbound_.BlankMessage(facts);
