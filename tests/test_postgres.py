@@ -185,10 +185,36 @@ def test_create(work, database):
                                              "half|numeric", "tags|jsonb"]
 
 
+def test_create_gives_dates_their_types(work, database):
+    types = {"day": "date", "wall": "timestamp", "zoned": "timestamp", "later": "date", "spelled": "date"}
+    steps = [{"set": {"spelled": "date_format(spelled, 'dd/MM/yyyy')"}}]
+    row = "4 Mar 2025,2025-03-04 09:30,2025-03-04T09:30:00+01:00,,2025-03-04,2025-03-04\n"
+    load(work, database, ",".join(types) + ",untyped\n" + row, name="a.csv", create=True,
+         sections={"read": {"types": types}, "steps": steps})
+    kinds = database.sql("select udt_name from information_schema.columns where table_name = 't' "
+                         "order by ordinal_position")
+    assert kinds.split() == ["date", "timestamp", "timestamptz", "date", "text", "text"]
+    assert database.sql("select day, wall, zoned at time zone 'UTC' from t") == (
+        "2025-03-04|2025-03-04 09:30:00|2025-03-04 08:30:00")
+
+
 def test_create_waits_for_records_with_names(work, database):
     assert "only from records that have named fields" in load(work, database, "[1]\n", status=3, create=True)[1]
     load(work, database, lines({"a": 1}, {"b": "x"}), name="b.jsonl", create=True)
     assert database.sql("table t") == "1|NULL\nNULL|x"
+
+
+def test_status_says_why_the_flow_is_paused(work, database):
+    def pauses():
+        return json.loads(work.millrace("status", "flow.yaml", "--json").stdout).get("pauses")
+
+    flow(work, database)
+    work.write("in/a.csv", "id\n1\n")
+    with work.running("run", "flow.yaml"):
+        wait_until(lambda: 'there is no table "t"' in (pauses() or [{"why": ""}])[0]["why"], "the reason")
+    database.sql("create table t (id int)")
+    work.run_once()
+    assert (pauses(), database.sql("table t")) == (None, "1")
 
 
 def test_a_column_added_while_the_flow_runs_is_used(work, database):

@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/flow_state.h"
 #include "engine/members.h"
+#include "engine/restart.h"
 #include "engine/run.h"
 #include "storage/path.h"
 #include "web/reports.h"
@@ -22,6 +23,7 @@ struct Overview {
   std::vector<LedgerEntry> files;
   std::map<std::string, Notice> notices;
   std::vector<LaneStatus> lanes;  // In a cluster.
+  std::string pause;              // Why the flow waits, if it does.
 };
 
 // The file that it has part-way, if any.
@@ -36,6 +38,8 @@ Overview Survey(const Flow& flow, StateStore* store) {
   Overview overview;
   std::unordered_set<std::string> in_source;
   if (store != nullptr) {
+    const Value pause = store->Slot(kPauseSlot);
+    if (!pause.is_null()) overview.pause = "the flow is paused: " + pause.text();
     for (const Notice& notice : store->Notices()) overview.notices[notice.name] = notice;
     store->ForEachFile([&](const LedgerEntry& file) {
       if (file.whereabouts == Whereabouts::kInSource) in_source.insert(file.name);
@@ -65,6 +69,7 @@ Value ToJson(const Overview& overview) {
   for (const LedgerEntry& file : overview.files) (IsArchive(file) ? archives : files).Append(ReportOn(file));
   for (const auto& [name, notice] : overview.notices) (notice.ignored ? ignored : files).Append(ReportOn(notice));
   Value status = Value::Object({{"files", std::move(files)}, {"ignored", std::move(ignored)}});
+  if (!overview.pause.empty()) status.Set("pauses", Value::Array({Value::Object({{"why", overview.pause}})}));
   if (!archives.is_null()) status.Set("archives", std::move(archives));
   Value nodes;
   for (const LaneStatus& lane : overview.lanes) {
@@ -120,6 +125,7 @@ void PrintTable(const Overview& overview) {
   for (const auto& [name, notice] : overview.notices) {
     row(notice.ignored ? "ignored" : "waiting", "", "", "", "", name, notice.why);
   }
+  if (!overview.pause.empty()) fmt::print("\n{}\n", Printable(overview.pause));
   constexpr std::string_view kLaneRow = "{:<10}{:>6}{:>8}  {:<30}  {}\n";
   if (overview.lanes.empty()) return;
   fmt::print("\n");
@@ -153,6 +159,9 @@ ExitStatus StatusCommand(const std::string& flow_path, const RunArguments& argum
   for (const Flow& flow : file.flows()) {
     const FlowState place(file, flow, arguments.state, stop);
     Overview overview = Survey(flow, place.View().get());
+    for (auto& [name, notice] : overview.notices) {
+      if (!notice.ignored && !overview.pause.empty()) notice.why = "the flow is paused";
+    }
     if (place.cluster() != nullptr) overview.lanes = place.cluster()->Lanes();
     if (json) {
       Merge(ToJson(overview), several ? flow.name : "", all);

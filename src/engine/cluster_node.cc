@@ -142,6 +142,7 @@ Outcome RunFlow(const Flow& flow, Cluster& cluster, const RunOptions& options, c
   for (bool again = true; again;) {
     std::optional<Adopter> adopter;
     run.through = false;
+    run.store = nullptr;
     RunSessions(run, [&] {
       const std::unique_ptr<StateStore> store = AwaitLane(run, cluster);
       if (!store) return;

@@ -1,4 +1,7 @@
+#include "engine/restart.h"
+
 #include "base/log.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "engine/session.h"
 
@@ -15,16 +18,28 @@ bool AwaitResumption(const Run& run) {
   return !run.stop.requested();
 }
 
+// For `status`, which sees only the state. Null says that the pause is over.
+void NotePause(StateStore* store, const Value& reason) {
+  try {
+    if (store == nullptr) return;
+    if (!reason.is_null() || !store->Slot(kPauseSlot).is_null()) store->Apply({.slots = {{kPauseSlot, reason}}});
+  } catch (const Error& error) {
+    LogDebug("cannot note the pause: {}", error.what());  // The state may be what is out of order.
+  }
+}
+
 }  // namespace
 
 void RunSessions(Run& run, const std::function<void()>& session) {
   const std::string& name = run.flow.name;
-  bool interrupted = false;  // The server was there a moment ago, so even `once` waits for it a little.
+  StateStore* const own_store = run.store;  // A node of a cluster has one only during a session.
+  bool interrupted = false;                 // The server was there a moment ago, so even `once` waits for it a little.
   for (int failures = 0;;) {
     const uint64_t commits_before = run.commits_of_files;
     Duration pause = std::chrono::milliseconds(100);
     try {
       run.yielded = false;
+      NotePause(own_store, {});
       session();
       if (!run.yielded || !AwaitResumption(run)) return;
       continue;
@@ -43,6 +58,7 @@ void RunSessions(Run& run, const std::function<void()>& session) {
         pause = run.options.restart.DelayAfter(++failures);
         LogError("{} is paused for {}, and loses nothing: {}", name, FormatDuration(pause), error.Describe());
         run.monitor().SetPhase(Monitor::Phase::kRetrying, error.Describe());
+        NotePause(own_store, AsUtf8(MaskSecrets(error.Describe())));
       }
     }
     if (!run.stop.Sleep(pause)) return;

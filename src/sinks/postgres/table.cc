@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/spec.h"
+#include "data/moment.h"
 #include "sinks/postgres/packed.h"
 
 namespace millrace::pg {
@@ -45,8 +46,27 @@ std::string_view Clipped(std::string_view name) {
   return name.substr(0, size);
 }
 
-// `seen` holds the kinds of the field's values, but for null.
-std::string_view TypeFor(std::string_view field, const std::set<Kind>& seen, const std::vector<TypeRule>& rules) {
+// What the values of a field are like, but for null.
+struct Sample {
+  void Add(const Cell& cell) {
+    kinds.insert(cell.kind);
+    if (cell.kind != Kind::kText || !all_moments) return;
+    // A step may have spelled a typed column in some other way.
+    const std::string_view text = cell.text();
+    const MomentReading reading = ReadMoment(text);
+    all_moments = reading.verdict == MomentReading::Verdict::kRead && text.find('-') == 4;
+    has_time = has_time || reading.moment.has_time;
+    has_offset = has_offset || reading.moment.offset.has_value();
+  }
+
+  std::set<Kind> kinds;
+  bool all_moments = true;  // Of those that are text.
+  bool has_time = false;
+  bool has_offset = false;
+};
+
+std::string_view TypeFor(std::string_view field, const Sample& sample, const std::vector<TypeRule>& rules) {
+  const std::set<Kind>& seen = sample.kinds;
   const auto rule = std::ranges::find_if(rules, [&](const TypeRule& r) { return EqualsIgnoringCase(r.column, field); });
   const ColumnType declared = rule != rules.end() ? rule->type : ColumnType::kString;
   const bool is_numeric = declared == ColumnType::kInteger || declared == ColumnType::kNumber;
@@ -54,6 +74,11 @@ std::string_view TypeFor(std::string_view field, const std::set<Kind>& seen, con
     return declared == ColumnType::kInteger ? "bigint" : "numeric";
   }
   if (seen == std::set{Kind::kBoolean} || (seen.empty() && declared == ColumnType::kBoolean)) return "boolean";
+  const bool is_moment = declared == ColumnType::kDate || declared == ColumnType::kTimestamp;
+  if (is_moment && sample.all_moments && (seen.empty() || seen == std::set{Kind::kText})) {
+    if (sample.has_offset) return "timestamptz";
+    return sample.has_time || declared == ColumnType::kTimestamp ? "timestamp" : "date";
+  }
   if (seen.contains(Kind::kJson)) return "jsonb";
   return seen.contains(Kind::kBytes) ? "bytea" : "text";
 }
@@ -131,10 +156,10 @@ std::optional<Table> DescribeTable(Postgres& connection, const LoadOptions& opti
 
 bool CreateTable(Postgres& connection, const LoadOptions& options, const std::vector<std::string>& names,
                  const Encoded& records) {
-  std::vector<std::set<Kind>> seen(names.size());
+  std::vector<Sample> seen(names.size());
   for (std::string_view rest = records.bytes.view(); !rest.empty();) {
     const Field field = Field::Take(rest);
-    if (!field.is_item() && !field.cell().is_null()) seen[field.index()].insert(field.cell().kind);
+    if (!field.is_item() && !field.cell().is_null()) seen[field.index()].Add(field.cell());
   }
 
   Table table;
