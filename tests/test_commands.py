@@ -3,6 +3,8 @@
 import os
 import pty
 import re
+import signal
+import socket
 import subprocess
 
 import pytest
@@ -33,7 +35,15 @@ def test_convert_options(work):
     assert (work.records("b.dat"), [reject["raw"] for reject in work.records("bad.jsonl")]) == ([[1, "café"]], ["x|y"])
 
 
+@pytest.mark.parametrize("prefix", ["", "file://"])
+def test_convert_to_a_stream_makes_the_folder_of_its_rejects(work, prefix):
+    work.write("a.csv", "a,b\n1,2\n3\n")
+    work.millrace("convert", "a.csv", "-", "--rejects", f"{prefix}{work.root}/new/bad.jsonl", status=3)
+    assert [reject["raw"] for reject in work.records("new/bad.jsonl")] == ["3"]
+
+
 @pytest.mark.parametrize("args, status, message", [
+    (["a.csv", "-", "--rejects", "sftp://127.0.0.1/bad.jsonl"], 2, "give --rejects a local path"),
     (["missing.csv", "-"], 1, "does not exist"),
     (["a.csv", "a.csv"], 2, "would destroy the input"),
     (["a.csv", "link.csv"], 2, "would destroy the input"),
@@ -163,3 +173,31 @@ def test_a_misspelt_state_does_not_show_its_password(work, state):
     work.flow()
     assert "sh@" not in (log := work.millrace("status", "flow.yaml", "--state", state, status=2).stderr)
     assert "@sh" not in log
+
+
+def test_check_connect_tries_a_login_that_fails_only_once(work):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server = f"ftp://ada@127.0.0.1:{closed.getsockname()[1]}"
+        work.flow({"uri": f"{server}/in", "done": {"move": f"{server}/done"},
+                   "connection": {"retries": 1, "retry_delay": "1ms"}}, rejects=f"{server}/rejects")
+        done = work.millrace("check", "--connect", "flow.yaml", status=1)
+    assert (done.stdout.count("log in: FAILED"), done.stderr.count("retry 1 of 1")) == (3, 1)
+
+
+def test_a_kept_file_that_is_delivered_again_whole_gets_a_warning(work):
+    work.flow(commit="file")
+    work.write("in/a.jsonl", "1\n")
+    assert "delivered again" not in work.run_once()
+    work.write("in/a.jsonl", "1\n2\n")
+    assert "delivered again" in work.run_once()
+    assert work.records() == [1, 1, 2]
+
+
+def test_an_interrupt_that_a_wrapper_repeats_still_drains(work):
+    work.flow()
+    with work.running("run", "flow.yaml") as process:
+        wait_until(lambda: "is watching" in (work / "background.log").read_text(), "the start")
+        for _ in range(50):
+            process.send_signal(signal.SIGINT)
+        assert process.wait() == 0

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -12,9 +13,16 @@
 namespace millrace {
 namespace {
 
-bool TryAccess(std::string_view role, const Location& location, Access access) {
+// A login that fails is tried once, however many places it serves: each try takes all its retries, and too many bad
+// passwords lock an account.
+using FailedLogins = std::map<const Storage*, ProbeResult>;
+
+bool TryAccess(std::string_view role, const Location& location, Access access, FailedLogins& failed) {
+  const auto known = failed.find(location.storage.get());
   bool works = true;
-  for (const ProbeResult& result : Probe(location, access)) {
+  for (const ProbeResult& result : known != failed.end() ? std::vector{known->second} : Probe(location, access)) {
+    if (result.action == std::string_view("log in") && !result.failure.empty())
+      failed.emplace(location.storage.get(), result);
     const std::string verdict = result.failure.empty() ? "ok" : "FAILED: " + result.failure;
     fmt::print("{}\n",
                Printable(MaskSecrets(fmt::format("{} {}: {}: {}", role, location.Uri(), result.action, verdict))));
@@ -37,13 +45,14 @@ bool TryTarget(const TargetPlan& target) {
 
 bool TryAllAccess(const Flow& flow) {
   const std::vector<Location>& folders = flow.source.folders;
-  bool works = TryAccess("source", folders.at(0), {.read = true, .write = flow.source.changes_source});
+  FailedLogins failed;
+  bool works = TryAccess("source", folders.at(0), {.read = true, .write = flow.source.changes_source}, failed);
   const auto try_writing = [&](std::string_view role, std::span<const Location> locations) {
-    for (const Location& location : locations) works = TryAccess(role, location, {.write = true}) && works;
+    for (const Location& location : locations) works = TryAccess(role, location, {.write = true}, failed) && works;
   };
   for (const Location& folder : std::span(folders).subspan(1)) {
     const bool moves = flow.source.changes_source;
-    works = TryAccess(moves ? "move to" : "source", folder, {.read = !moves, .write = moves}) && works;
+    works = TryAccess(moves ? "move to" : "source", folder, {.read = !moves, .write = moves}, failed) && works;
   }
   for (const Node& node : flow.nodes) {
     const auto* sink = std::get_if<SinkPlan>(&node.plan);

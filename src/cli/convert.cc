@@ -58,6 +58,10 @@ class Conversion {
     is_doomed_ = !is_piped && !InputFormatOf(flow_.read, in_.path) && !InputIsArchive();
     if (!is_doomed_ && !IsStream(arguments_.out)) out_ = Locate(arguments_.out);
     if (!arguments_.rejects.empty() && !IsStream(arguments_.rejects)) rejects_ = Locate(arguments_.rejects);
+    if (rejects_ && !rejects_->storage->is_local() && IsStream(arguments_.out)) {
+      problems_.Add({}, "the rejects cannot go to a server while the output is a stream",
+                    "give --rejects a local path, or write the output to a file");
+    }
     PlanNodes();
     problems_.ThrowIfAny();
 
@@ -124,7 +128,10 @@ class Conversion {
   }
 
   void SendRejectsToStream() {
-    if (!is_doomed_ && !arguments_.rejects.empty()) reject_stream_ = OpenStream(arguments_.rejects);
+    if (!is_doomed_ && !arguments_.rejects.empty()) {
+      if (rejects_) rejects_->storage->MakeFolder(ParentOf(rejects_->path));
+      reject_stream_ = OpenStream(rejects_ ? rejects_->path : arguments_.rejects);
+    }
     flow_.rejects = [this] { return MakeRejectStream(reject_stream_ ? reject_stream_.get() : STDERR_FILENO); };
   }
 

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <atomic>
 #include <csignal>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -27,13 +29,25 @@ Stop& TheStop() {
   return stop;
 }
 
+// A second Ctrl-C ends the program at once, which is as safe as any crash. One that comes on the heels of the first is
+// its echo, from a wrapper such as `timeout` that signals both its child and the process group.
+void OnInterrupt(int /*signal*/) {
+  constexpr std::chrono::milliseconds kEcho(250);
+  static constinit std::atomic<Instant> first{Instant::max()};
+  TheStop().Request();
+  Instant earlier = Instant::max();
+  if (first.compare_exchange_strong(earlier, Now()) || Now() - earlier < kEcho) return;
+  std::signal(SIGINT, SIG_DFL);
+  std::raise(SIGINT);
+}
+
 void HandleSignals() {
   TheStop();
   struct sigaction action{};
   action.sa_handler = [](int) { TheStop().Request(); };
   action.sa_flags = SA_RESTART;
   sigaction(SIGTERM, &action, nullptr);
-  action.sa_flags |= SA_RESETHAND;  // A second Ctrl-C ends it at once, which is as safe as any crash.
+  action.sa_handler = OnInterrupt;
   sigaction(SIGINT, &action, nullptr);
   // These come back as errors of the write, which say what was being written.
   std::signal(SIGPIPE, SIG_IGN);

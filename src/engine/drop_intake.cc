@@ -295,6 +295,7 @@ std::optional<Admission> DropIntake::Examine(const Sighting& file, const Locatio
       return GoOn(
           known, *now,
           last->vanished ? "is back, and goes on from" : "has changed after its delivered part, and goes on from");
+    LogWarning("{} has changed and is taken whole, so what was delivered of it is delivered again", file.name);
   }
   auto bytes = std::make_unique<FileBytes>(file.name, location, *now, 0);
   return Admission{NewFile({.name = file.name, .stat = *now, .marker = file.marker}, location, std::move(last)),

@@ -141,9 +141,10 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   SinkPlan plan = PlanFileSink(std::move(options));
   plan.is_one_file = is_appended && name.is_constant();
   if (is_appended) {
-    plan.unless_alone =
-        Error(Fault::kUsage, "several nodes would append to one file",
-              "add roll: {size: 1GB, every: 1m}, or put ${file_stem()} in the path for a file per input");
+    plan.unless_alone = Error(
+        Fault::kUsage, "several nodes would append to one file",
+        std::string("add roll: {size: 1GB, every: 1m}") +
+            (context.follows || name.uses_file() ? "" : ", or put ${file_stem()} in the path for a file per input"));
   }
   plan.file_name = name.is_constant() && !adds_part ? name.text() : WithPart(name.text(), 1);
   return plan;
