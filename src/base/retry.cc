@@ -1,16 +1,17 @@
 #include "base/retry.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/log.h"
 #include "base/units.h"
 
 namespace millrace {
 
-Duration RetryPolicy::DelayAfter(int failures) const {
-  Duration wait = delay;
-  for (int failure = 1; failure < failures && wait < max_delay; ++failure) wait *= 2;
-  return std::min(wait, std::max(delay, max_delay));
+Duration RetryPolicy::DelayAfter(int64_t failures) const {
+  const auto wait = delay * std::min(std::pow(factor, std::max<int64_t>(failures - 1, 0)), 1e18);
+  const Duration ceiling = std::max(delay, max_delay);
+  return wait < ceiling ? std::chrono::duration_cast<Duration>(wait) : ceiling;
 }
 
 void Retry::WaitOrThrow(const Error& error) {

@@ -6,14 +6,15 @@
 
 namespace millrace {
 
-// The one rule for trying again: the wait doubles after each failure in a row, up to a ceiling.
+// The one rule for trying again: the wait grows after each failure in a row, up to a ceiling.
 struct RetryPolicy {
   int retries = 5;
   Duration delay = std::chrono::seconds(1);
   Duration max_delay = std::chrono::seconds(60);
+  double factor = 2;
 
   // The wait after the given failure in a row, counted from 1.
-  Duration DelayAfter(int failures) const;
+  Duration DelayAfter(int64_t failures) const;
 };
 
 // Counts the failures in a row of one piece of work.

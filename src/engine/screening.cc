@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/checks.h"
@@ -30,9 +31,7 @@ std::string Sha256Of(ByteSource& bytes, const std::string& name, const Stop& sto
   }
   std::array<unsigned char, 32> digest{};
   EVP_DigestFinal(hash.get(), digest.data(), nullptr);
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
+  return HexDigits(digest);
 }
 
 // A digest is noted with the version of the file that it was taken of, so that a resumed file is not read for it again.

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "expr/function.h"
@@ -15,10 +16,6 @@ namespace millrace::expr {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
-
-bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
-
-int64_t CountCharacters(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
 
 // The first `count` characters, or as many as there are.
 std::string_view Head(std::string_view text, int64_t count) {
@@ -116,7 +113,7 @@ template <bool kLeft>
 Cell Pad(const Call& call) {
   const std::string_view text = call.text(0);
   const std::string_view fill = call.size() > 2 ? call.text(2) : " ";
-  const int64_t missing = CountAt(call, 1) - CountCharacters(text);
+  const int64_t missing = CountAt(call, 1) - static_cast<int64_t>(CountCharacters(text));
   if (missing <= 0 || fill.empty()) return Call::Part(text);
   if (missing > 65536) throw Error(Fault::kBadRecord, "cannot pad with more than 65536 characters");
   const int64_t width = CountCharacters(fill);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -28,10 +29,6 @@ constexpr size_t kRecordsShown = 5;
 constexpr size_t kRejectsShown = 3;
 constexpr size_t kColumnsShown = 200;
 constexpr size_t kLineWidth = 120;
-
-size_t CountCharacters(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
 
 std::string Clipped(std::string_view text, size_t width) {
   if (CountCharacters(text) <= width) return std::string(text);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <atomic>
-#include <cmath>
 #include <utility>
 
 #include "base/checksum.h"
@@ -25,16 +24,13 @@ const Handler* ChooseHandler(const Exchange& failed) {
   return chosen;
 }
 
-void PrepareRedelivery(const Handler::Redelivery& policy, int64_t number, Exchange& exchange) {
-  const double seconds = std::min(Seconds(policy.delay) * std::pow(policy.multiplier, number - 1),
-                                  Seconds(std::max(policy.max_delay, policy.delay)));
-  if (!exchange.trip->program.stop->Sleep(
-          std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds)))) {
+void PrepareRedelivery(const RetryPolicy& policy, int64_t number, Exchange& exchange) {
+  if (!exchange.trip->program.stop->Sleep(policy.DelayAfter(number))) {
     throw Error(Fault::kUnavailable, "stopped while a Camel route was waiting to try a step again");
   }
   exchange.headers.Set("CamelRedelivered", Object::Boolean(true));
   exchange.headers.Set("CamelRedeliveryCounter", Object::Integer(number));
-  if (policy.most > 0) exchange.headers.Set("CamelRedeliveryMaxCounter", Object::Integer(policy.most));
+  if (policy.retries > 0) exchange.headers.Set("CamelRedeliveryMaxCounter", Object::Integer(policy.retries));
   exchange.exception = {};
 }
 
@@ -61,7 +57,7 @@ void Handle(const Handler& handler, Exchange& exchange) {
 bool Recover(int64_t redelivery, Exchange& exchange) {
   const Handler* handler = ChooseHandler(exchange);
   if (handler == nullptr) return false;
-  const bool again = handler->redelivery.most < 0 || redelivery <= handler->redelivery.most;
+  const bool again = handler->redelivery.retries < 0 || redelivery <= handler->redelivery.retries;
   again ? PrepareRedelivery(handler->redelivery, redelivery, exchange) : Handle(*handler, exchange);
   return again;
 }
@@ -132,12 +128,6 @@ std::string NewExchangeId() {
   static const uint64_t process = Checksum(RandomToken()) >> 4;
   static std::atomic<uint64_t> count = 0;
   return fmt::format("{:015X}-{:016X}", process, count++);
-}
-
-std::string RandomUuid() {
-  const std::string hex = RandomToken() + RandomToken();
-  return fmt::format("{}-{}-4{}-{}{}-{}", hex.substr(0, 8), hex.substr(8, 4), hex.substr(13, 3), "89ab"[hex[16] % 4],
-                     hex.substr(17, 3), hex.substr(20));
 }
 
 }  // namespace millrace::camel

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/retry.h"
 #include "base/stop.h"
 #include "dialects/camel/message/exchange.h"
 
@@ -21,18 +22,11 @@ using Steps = std::vector<Statement>;
 
 // An onException or a doCatch.
 struct Handler {
-  struct Redelivery {
-    int64_t most = 0;  // Below zero is no limit.
-    Duration delay{};
-    Duration max_delay{};
-    double multiplier = 1;
-  };
-
   std::vector<std::string_view> classes;
   Predicate when;  // Each of the three may be unset.
   Predicate handled;
   Predicate continued;
-  Redelivery redelivery;
+  RetryPolicy redelivery{.retries = 0};  // Below zero is no limit.
   bool restores_body = false;
   bool restores_headers = false;
   Steps steps;
@@ -123,6 +117,5 @@ std::optional<int> Fit(const Handler& handler, const Exchange& failed);
 void MarkCaught(Exchange& exchange);
 
 std::string NewExchangeId();  // In Camel's style.
-std::string RandomUuid();
 
 }  // namespace millrace::camel

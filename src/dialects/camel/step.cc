@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/java.h"
 #include "base/log.h"
 #include "data/json.h"
 #include "dialects/camel/aggregates.h"
@@ -49,7 +50,7 @@ Cell RecordOf(Result& result, Form form, Arena& arena) {
   if (form == Form::kFlowFile) {
     camel::SetAttribute(result.attributes, camel::kRelationshipAttribute, result.relationship);
     for (auto& [name, value] : result.attributes) {
-      if (name == "uuid") value = camel::RandomUuid();  // It is another FlowFile.
+      if (name == "uuid") value = RandomUuid();  // It is another FlowFile.
     }
     return Cell::Copy(Kind::kBytes, PackFlowFile(result.attributes, result.content.text()), arena);
   }

@@ -6,7 +6,11 @@
 #include <cstdlib>
 #include <memory>
 
+#include <algorithm>
+#include <climits>
+
 #include "base/log.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "dialects/conduit/processors.h"
 #include "net/http.h"
@@ -22,10 +26,7 @@ struct Webhook {
   Reference response_body;
   std::optional<Reference> response_status;
 
-  int64_t retries = 0;
-  double factor = 0;
-  Duration shortest_wait{};
-  Duration longest_wait{};
+  RetryPolicy retry;
 };
 
 // A server that is down or busy pauses the pipeline. Any other failure of the server's is put down to the record.
@@ -38,15 +39,12 @@ HttpResponse Send(const HttpRequest& request, HttpClient& client) {
 }
 
 HttpResponse SendWithRetries(const Webhook& hook, const HttpRequest& request, HttpClient& client, const Stop& stop) {
-  Duration wait = hook.shortest_wait;
-  for (int64_t attempt = 0;; ++attempt) {
+  for (int failures = 1;; ++failures) {
     try {
       return Send(request, client);
     } catch (const Error& error) {
-      if (attempt >= hook.retries) throw;
-      if (!stop.Sleep(wait)) throw Error(Fault::kUnavailable, error.what());
-      wait = std::chrono::duration_cast<Duration>(
-          std::min<std::chrono::duration<double>>(wait * hook.factor, hook.longest_wait));
+      if (failures > hook.retry.retries) throw;
+      if (!stop.Sleep(hook.retry.DelayAfter(failures))) throw Error(Fault::kUnavailable, error.what());
     }
   }
 }
@@ -71,18 +69,20 @@ void ReadHeaders(const Settings& settings, Webhook& hook) {
 }
 
 Work Build(const Settings& settings, Context& context) {
-  Webhook hook{.url = {settings.Node("request.url"), context.problems},
-               .body = {settings.Node("request.body"), context.problems},
-               .method = settings.Text("request.method"),
-               .response_body = ReadReference(settings, "response.body"),
-               .retries = settings.Integer("backoffRetry.count"),
-               .factor = std::strtod(settings.Text("backoffRetry.factor").c_str(), nullptr),
-               .shortest_wait = settings.Interval("backoffRetry.min"),
-               .longest_wait = settings.Interval("backoffRetry.max")};
+  Webhook hook{
+      .url = {settings.Node("request.url"), context.problems},
+      .body = {settings.Node("request.body"), context.problems},
+      .method = settings.Text("request.method"),
+      .response_body = ReadReference(settings, "response.body"),
+      .retry = {.retries = static_cast<int>(std::min<int64_t>(settings.Integer("backoffRetry.count"), INT_MAX)),
+                .delay = settings.Interval("backoffRetry.min"),
+                .max_delay = settings.Interval("backoffRetry.max"),
+                .factor = std::strtod(settings.Text("backoffRetry.factor").c_str(), nullptr)}};
   ReadHeaders(settings, hook);
   if (settings.Has("response.status")) hook.response_status = ReadReference(settings, "response.status");
   if (!IsHttpToken(hook.method)) settings.Refuse("request.method", "this is not an HTTP method", "GET or POST");
-  if (!(hook.factor > 0 && hook.factor < 1e6)) settings.Refuse("backoffRetry.factor", "this is no factor", "2");
+  if (!(hook.retry.factor > 0 && hook.retry.factor < 1e6))
+    settings.Refuse("backoffRetry.factor", "this is no factor", "2");
   if (const std::string body = settings.Text("request.body"); body.starts_with('.')) {
     settings.Refuse("request.body", "request.body is a template, not a reference", "'{{ toJson " + body + " }}'");
   }

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "base/java.h"
 #include "base/system.h"
 #include "base/text.h"
 #include "expr/regex.h"

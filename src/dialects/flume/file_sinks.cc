@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "base/java.h"
 #include "base/text.h"
 #include "dialects/flume/escapes.h"
 #include "dialects/flume/locate.h"

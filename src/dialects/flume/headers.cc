@@ -6,6 +6,7 @@
 #include <array>
 #include <memory>
 
+#include "base/java.h"
 #include "base/log.h"
 #include "base/system.h"
 #include "state/ledger.h"
@@ -49,8 +50,6 @@ std::vector<std::pair<std::string, std::string>> InJavaOrder(const Headers& head
   });
   return listed;
 }
-
-int64_t EpochMillis(WallTime time) { return time.time_since_epoch() / std::chrono::milliseconds(1); }
 
 std::string HostAddress() { return ResolveHost(NI_NUMERICHOST); }
 

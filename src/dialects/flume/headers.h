@@ -28,8 +28,6 @@ class HeaderRecipe {
 // In the order in which Java's HashMap would list them, which is how they appear in Flume's output.
 std::vector<std::pair<std::string, std::string>> InJavaOrder(const Headers& headers);
 
-int64_t EpochMillis(WallTime time = WallNow());
-
 // This machine's, as the resolver has them. Each is the host's name if it does not resolve.
 std::string HostAddress();
 std::string CanonicalHostName();

@@ -4,6 +4,7 @@
 
 #include <cctype>
 
+#include "base/java.h"
 #include "base/text.h"
 #include "expr/regex.h"
 #include "steps/rows.h"

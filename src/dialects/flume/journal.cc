@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/java.h"
 #include "base/log.h"
 #include "dialects/flume/headers.h"
 #include "expr/date_pattern.h"

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/java.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "data/json_scan.h"
@@ -55,19 +56,7 @@ Item Expect(Item item, Type type, std::string_view what) {
                fmt::format("{} is {}, not {}", what, item.is_null() ? "null" : TypeName(item.type()), TypeName(type)));
 }
 
-std::string SpellReal(double value, Type type) {
-  if (!std::isfinite(value)) return std::isnan(value) ? "NaN" : value > 0 ? "Infinity" : "-Infinity";
-  const bool is_plain = value == 0 || (std::abs(value) >= 1e-3 && std::abs(value) < 1e7);
-  const std::chars_format format = is_plain ? std::chars_format::fixed : std::chars_format::scientific;
-  std::array<char, 64> room{};
-  const char* end = type == kFloat ? std::to_chars(room.begin(), room.end(), static_cast<float>(value), format).ptr
-                                   : std::to_chars(room.begin(), room.end(), value, format).ptr;
-  const std::string_view text(room.data(), end);
-  const std::string_view digits = text.substr(0, text.find('e'));
-  const std::string_view point = digits.find('.') == std::string_view::npos ? ".0" : "";
-  if (is_plain) return fmt::format("{}{}", digits, point);
-  return fmt::format("{}{}E{}", digits, point, std::strtol(digits.end() + 1, nullptr, 10));
-}
+std::string SpellReal(double value, Type type) { return JavaDouble(value, type == kFloat); }
 
 std::string Display(const Item& item) {
   std::string parts;
@@ -227,10 +216,6 @@ Json TreeOf(Cell cell) {
 
 size_t BytesOfCharacters(std::string_view text, size_t count) {
   return std::ranges::find_if(text, [&](char byte) { return (byte & 0xC0) != 0x80 && count-- == 0; }) - text.begin();
-}
-
-size_t CountCharacters(std::string_view text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 std::string_view JavaTrim(std::string_view text) {

@@ -77,7 +77,6 @@ Json TreeOf(Cell cell);  // With such numbers.
 
 // The bytes of the first `count` characters of valid UTF-8, or of all if there are fewer.
 size_t BytesOfCharacters(std::string_view text, size_t count);
-size_t CountCharacters(std::string_view text);
 
 std::string_view JavaTrim(std::string_view text);
 std::string InCase(std::string_view text, bool upper);

@@ -5,6 +5,7 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "storage/utc.h"
 
@@ -12,12 +13,6 @@ namespace millrace {
 namespace {
 
 const unsigned char* Bytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
-
-std::string HexDigits(std::string_view digest) {
-  std::string digits;
-  for (const unsigned char byte : digest) digits += fmt::format("{:02x}", byte);
-  return digits;
-}
 
 std::string Hmac(std::string_view key, std::string_view message) {
   std::string digest(SHA256_DIGEST_LENGTH, '\0');

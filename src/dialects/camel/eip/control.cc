@@ -120,7 +120,7 @@ class Try {
   Steps finally_;
 };
 
-Handler::Redelivery ReadRedelivery(const ConfigNode& node, Compiler& compiler) {
+RetryPolicy ReadRedelivery(const ConfigNode& node, Compiler& compiler) {
   static const Eip policy{{"redeliveryPolicy",
                            "",
                            {{"maximumRedeliveries", kText, "", "0"},
@@ -141,11 +141,10 @@ Handler::Redelivery ReadRedelivery(const ConfigNode& node, Compiler& compiler) {
   if (!most) settings.Refuse("maximumRedeliveries", "maximumRedeliveries is a whole number");
   const double multiplier = std::strtod(settings.Text("backOffMultiplier").c_str(), nullptr);
   if (!(multiplier >= 1)) settings.Refuse("backOffMultiplier", "backOffMultiplier is 1 or more");
-  return {
-      .most = most.value_or(0),
-      .delay = clause.Milliseconds("redeliveryDelay").value_or(Duration()),
-      .max_delay = clause.Milliseconds("maximumRedeliveryDelay").value_or(Duration()),
-      .multiplier = settings.Boolean("useExponentialBackOff") || settings.Has("backOffMultiplier") ? multiplier : 1};
+  return {.retries = static_cast<int>(std::clamp<int64_t>(most.value_or(0), -1, INT32_MAX)),
+          .delay = clause.Milliseconds("redeliveryDelay").value_or(Duration()),
+          .max_delay = clause.Milliseconds("maximumRedeliveryDelay").value_or(Duration()),
+          .factor = settings.Boolean("useExponentialBackOff") || settings.Has("backOffMultiplier") ? multiplier : 1};
 }
 
 }  // namespace

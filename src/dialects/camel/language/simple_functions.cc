@@ -5,8 +5,10 @@
 #include <cstdlib>
 #include <random>
 
+#include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/java.h"
 #include "base/system.h"
 #include "base/units.h"
 #include "config/spec.h"
@@ -326,9 +328,7 @@ Formula Hash(Rest rest) {
     std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
     unsigned size = 0;
     EVP_Digest(bytes.data(), bytes.size(), digest.data(), &size, algorithm.get(), nullptr);
-    std::string hex;
-    for (const unsigned char byte : std::span(digest).first(size)) hex += fmt::format("{:02x}", byte);
-    return Object::String(hex);
+    return Object::String(HexDigits(std::span(digest).first(size)));
   };
   return Navigate(hash, call.path);
 }

@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "data/value.h"

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/gingester/catalog.h"
@@ -363,12 +364,7 @@ Family StreamTransformers() {
            kOrdinal},
           {"InputStream.PeekString", kInput, kText, "length# stash=stash ; charset", PeekString, kOrdinal},
           {"InputStream.PeekLines", kInput, kText, "lines# [bufferSize#] stash=stash ; charset", PeekLines, kOrdinal},
-          {"Base16Encode", kBytes, kText, "",
-           [](const Item& in) {
-             std::string hex;
-             for (const char byte : in.text()) hex += fmt::format("{:02x}", static_cast<uint8_t>(byte));
-             return Item::Text(std::move(hex));
-           }},
+          {"Base16Encode", kBytes, kText, "", [](const Item& in) { return Item::Text(HexDigits(in.text())); }},
           {"Base16Decode", kText, kBytes, "", FromHex},
           {"Base64Encode", kInput, kSink, "style*=basic ; readBufferSize=3000", Base64Encode},
           {"Base64Decode", kInput, kSink, "style=basic ; readBufferSize#", Base64Decode},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/decimal.h"
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"

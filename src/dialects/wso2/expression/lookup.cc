@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/java.h"
 #include "base/text.h"
 #include "expr/date_pattern.h"
 

@@ -11,6 +11,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/java.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/wso2/expression/lookup.h"
@@ -80,7 +81,7 @@ std::vector<XmlNode*> NodesOf(const Result& result) {
 
 Property AsProperty(const Result& result, bool prefer_text) {
   if (result->type == XPATH_BOOLEAN) return {result->boolval != 0 ? "true" : "false", Property::Type::kBoolean};
-  if (result->type == XPATH_NUMBER) return {JavaNumber(result->floatval), Property::Type::kNumber};
+  if (result->type == XPATH_NUMBER) return {JavaDouble(result->floatval), Property::Type::kNumber};
   if (result->type != XPATH_NODESET) return {std::string(XmlView(result->stringval))};
   const std::vector<XmlNode*> nodes = NodesOf(result);
   Property joined{.type = nodes.empty() ? Property::Type::kText : Property::Type::kXml};

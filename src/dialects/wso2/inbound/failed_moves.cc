@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/java.h"
 #include "base/text.h"
 #include "dialects/wso2/inbound/vfs_uri.h"
 #include "dialects/wso2/message/message.h"

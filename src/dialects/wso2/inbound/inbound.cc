@@ -1,5 +1,6 @@
 #include "dialects/wso2/inbound/inbound.h"
 
+#include "base/java.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "state/ledger.h"

@@ -14,6 +14,7 @@
 
 #include "base/checksum.h"
 #include "base/error.h"
+#include "base/java.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "dialects/wso2/message/message.h"

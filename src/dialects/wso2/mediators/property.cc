@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "base/error.h"
+#include "base/java.h"
 #include "base/text.h"
 #include "dialects/wso2/mediators/catalog.h"
 
@@ -20,7 +21,7 @@ std::optional<Property> AsNumber(const Property& value) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (error != std::errc() || end != text.end()) return std::nullopt;
   return Property{
-      std::is_integral_v<Number> ? std::to_string(number) : JavaNumber(number, std::is_same_v<Number, float>),
+      std::is_integral_v<Number> ? std::to_string(number) : JavaDouble(number, std::is_same_v<Number, float>),
       Property::Type::kNumber};
 }
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "base/java.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "data/json.h"
@@ -54,7 +55,7 @@ var mc = (() => {
 const std::optional<std::string> kNull;
 
 Property StoredValue(std::string text, std::string_view type) {
-  if (type == "number") return {JavaNumber(std::strtod(text.c_str(), nullptr)), Property::Type::kNumber};
+  if (type == "number") return {JavaDouble(std::strtod(text.c_str(), nullptr)), Property::Type::kNumber};
   if (type == "boolean") return {std::move(text), Property::Type::kBoolean};
   return {std::move(text), type == "object" ? Property::Type::kJson : Property::Type::kText};
 }

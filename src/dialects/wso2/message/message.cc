@@ -58,20 +58,6 @@ Body BodyOfElements(const std::vector<XmlNode*>& elements, Body::Type before) {
 
 }  // namespace
 
-std::string JavaNumber(double number, bool single_precision) {
-  if (std::isnan(number)) return "NaN";
-  if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
-  const bool plain = number == 0 || (std::abs(number) >= 1e-3 && std::abs(number) < 1e7);
-  const auto format = plain ? std::chars_format::fixed : std::chars_format::scientific;
-  std::array<char, 64> digits{};
-  const auto written = single_precision
-                           ? std::to_chars(digits.begin(), digits.end(), static_cast<float>(number), format)
-                           : std::to_chars(digits.begin(), digits.end(), number, format);
-  const std::vector<std::string_view> parts = Split({digits.begin(), written.ptr}, 'e');
-  const std::string mantissa = fmt::format("{}{}", parts[0], parts[0].find('.') == std::string_view::npos ? ".0" : "");
-  return plain ? mantissa : fmt::format("{}E{}", mantissa, std::stoi(std::string(parts[1])));
-}
-
 Property PropertyOf(Cell cell) {
   const Property::Type type = cell.kind == Kind::kNumber                             ? Property::Type::kNumber
                               : cell.kind == Kind::kBoolean                          ? Property::Type::kBoolean

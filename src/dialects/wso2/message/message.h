@@ -27,14 +27,6 @@ struct Property {
   Type type = Type::kText;
 };
 
-// As Java prints a double or a float: 3.0, 0.25, 1.0E7.
-std::string JavaNumber(double number, bool single_precision = false);
-
-// As Java counts time.
-inline int64_t EpochMillis(WallTime time) {
-  return std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
-}
-
 // A JSON value as a property: a string loses its quotes. An absent cell gives empty text.
 Property PropertyOf(Cell cell);
 
