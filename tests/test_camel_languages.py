@@ -69,6 +69,7 @@ def test_simple_predicates(work):
         "${header.name} contains 'RYE'": False, "${body[tags]} contains 'c'": True,
         "${body[tags]} !contains 'a,'": True,
         "${header.mime.type} starts with 'text'": True, "${header.mime.type} endsWith 'text'": False,
+        r"${header.n} regex '\p{Alnum}'": True, r"${header.n} regex '[\d&&[a-z]]'": False,
         r"${header.n} regex '\d{1}'": True, "${header.mime.type} !regex 'text'": True, "${body[id]} in '6,7'": True,
         "${header.absent} !in 'a'": True, "${header.n} range '1..9'": True, "${header.n} !range '1..9'": False,
         "${header.n} is 'String'": True, "${body[id]} is 'java.lang.Integer'": True, "${body} !is 'Map'": False,

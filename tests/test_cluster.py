@@ -45,14 +45,16 @@ class Cluster:
     def pause_part_way(self, node):
         """Lets it go on in short steps, until a pause finds it with commits in the middle of a file."""
         def is_part_way():
+            nonlocal running
             node.send_signal(signal.SIGCONT)
-            time.sleep(0.004)
+            time.sleep(0.004 if running else 0.016)  # With only short steps, a busy machine outlasts the lease.
             node.send_signal(signal.SIGSTOP)
             status = self.status()
             lanes = [each["lane"] for each in status.get("nodes", []) if each["node"].endswith(f":{node.pid}")]
-            return any(file["status"] == "running" and file["lane"] in lanes and 0 < file["offset"] < file["size"] / 2
-                       for file in status["files"])
+            running = [file for file in status["files"] if file["status"] == "running" and file["lane"] in lanes]
+            return any(0 < file["offset"] < file["size"] / 2 for file in running)
 
+        running = []
         wait_until(is_part_way, "a commit in the middle of a file")
 
     def await_the_end(self):

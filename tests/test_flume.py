@@ -227,7 +227,7 @@ def test_a_file_stays_while_processed_dir_is_missing(work):
 
 def test_interceptors_run_in_order(work):
     agent(work, interceptors(
-        {"type": "regex_filter", "regex": r"\d"},
+        {"type": "regex_filter", "regex": r"\p{Digit}"},
         {"type": "search_replace", "searchPattern": r"(?<word>[a-z]+) (\d+)", "replaceString": r"\$$20 ${word}\\"},
         {"type": "org.apache.flume.interceptor.RegexFilteringInterceptor$Builder", "regex": r"\$70",
          "excludeEvents": "TRUE"},

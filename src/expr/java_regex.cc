@@ -151,6 +151,15 @@ Regex JavaRegex(std::string_view pattern) {
   return last->second;
 }
 
+Regex CompileJavaRegex(const ConfigNode& pattern, Problems& problems) {
+  try {
+    return JavaRegex(pattern.text);
+  } catch (const Error& error) {
+    problems.Add(pattern.place, error.what(), error.hint());
+    return {};
+  }
+}
+
 std::string JavaReplacement(std::string_view replacement, size_t group_count) {
   const auto digit_at = [&](size_t at) {
     return at < replacement.size() && replacement[at] >= '0' && replacement[at] <= '9' ? replacement[at] - '0' : -1;

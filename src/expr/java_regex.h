@@ -13,6 +13,9 @@ namespace millrace {
 // flags d, u and U, and CR as the end of a line. Throws Fault::kUsage.
 Regex JavaRegex(std::string_view pattern);
 
+// The same, but a mistake goes to `problems`, and the result is then the empty pattern.
+Regex CompileJavaRegex(const ConfigNode& pattern, Problems& problems);
+
 // A replacement with $1, ${name} and backslashes, as Regex::Replace takes it.
 std::string JavaReplacement(std::string_view replacement, size_t group_count);
 

@@ -6,7 +6,7 @@
 
 #include "base/java.h"
 #include "base/text.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 #include "steps/rows.h"
 
 namespace millrace::flume {
@@ -78,32 +78,14 @@ StepPlan ReadFilter(const Properties& properties) {
                          .options = {{"regex", kText, "Looked for anywhere in the body.", ".*"},
                                      {"excludeEvents", kBoolean, "Drops the events that match.", "false"}}};
   const Settings settings = properties.Read(spec);
-  const Regex regex = Regex::Compile(settings.Node("regex"), settings.problems());
+  const Regex regex = CompileJavaRegex(settings.Node("regex"), settings.problems());
   return PlanCopiesOf(BodyStep([regex, excludes = settings.Boolean("excludeEvents")](Cell body, Arena& /*arena*/) {
     return regex.Search(body.text()) != excludes ? std::optional(body) : std::nullopt;
   }));
 }
 
-// From the syntax of Java's Matcher.replaceAll to that of Regex::Replace.
-std::string TranslateReplacement(const ConfigNode& java, const Regex& regex, Problems& problems) {
-  const std::string& text = java.text;
-  const auto is_digit = [&](size_t at) { return std::isdigit(static_cast<unsigned char>(text[at])) != 0; };
-  std::string result;
-  for (size_t at = 0; at < text.size();) {
-    const char byte = text[at++];
-    if (byte == '\\' && at < text.size()) {
-      result += text[at] == '$' ? "$$" : text.substr(at, 1);
-      ++at;
-    } else if (byte == '$' && is_digit(at)) {
-      size_t group = text[at++] - '0';
-      // Java takes further digits only while they still name a group.
-      while (is_digit(at) && group * 10 + (text[at] - '0') <= regex.group_count())
-        group = group * 10 + (text[at++] - '0');
-      result += fmt::format("${{{}}}", group);
-    } else {
-      result += byte;
-    }
-  }
+std::string CheckedReplacement(const ConfigNode& java, const Regex& regex, Problems& problems) {
+  std::string result = JavaReplacement(java.text, regex.group_count());
   try {
     Regex(fmt::format("|(?:{})", regex.pattern())).Replace("", result);  // Has the same groups, and always matches.
   } catch (const Error& error) {
@@ -121,8 +103,8 @@ StepPlan ReadReplace(const Properties& properties) {
                   {"replaceString", kText, "Stands in for each match. $1 is its first group."},
                   {.name = "charset", .type = kChoice, .help = "Of bodies.", .choices = {"UTF-8", "UTF8"}}}};
   const Settings settings = properties.Read(spec);
-  const Regex regex = Regex::Compile(settings.Node("searchPattern"), settings.problems());
-  const std::string replacement = TranslateReplacement(settings.Node("replaceString"), regex, settings.problems());
+  const Regex regex = CompileJavaRegex(settings.Node("searchPattern"), settings.problems());
+  const std::string replacement = CheckedReplacement(settings.Node("replaceString"), regex, settings.problems());
   return PlanCopiesOf(BodyStep([regex, replacement](Cell body, Arena& arena) {
     return Cell::Copy(Kind::kText, regex.Replace(body.text(), replacement), arena);
   }));

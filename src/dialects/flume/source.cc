@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "dialects/flume/locate.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 #include "format/charset.h"
 #include "sources/folder.h"
 #include "storage/path.h"
@@ -72,7 +72,7 @@ class SourceReader {
                           .min_age = TimeOf(settings_, "timeout.start.process"),
                           .poll = std::max<Duration>(TimeOf(settings_, "delay.between.runs"), 100ms)};
     if (settings_.Has("includePattern")) {
-      options.matches = [regex = Regex::Compile(settings_.Node("includePattern"), source_.problems())](
+      options.matches = [regex = CompileJavaRegex(settings_.Node("includePattern"), source_.problems())](
                             const std::string& name) { return regex.Search(AsUtf8(NameOf(name))); };
     }
     options.done = ReadDisposal();

@@ -8,7 +8,7 @@
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/format/data_format.h"
 #include "dialects/camel/message/exception.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 #include "format/charset.h"
 
 namespace millrace::camel {
@@ -51,7 +51,7 @@ Action Remove(const Clause& clause) {
 // A name, a prefix and a star, or a regular expression. As in Camel, one that does not compile is just a name.
 std::function<bool(std::string_view)> NameTest(const std::string& pattern) {
   std::optional<Regex> regex;
-  Catching([&] { regex.emplace("(?i)" + pattern); });
+  Catching([&] { regex = JavaRegex("(?i)" + pattern); });
   return [regex, lower = AsciiLower(pattern)](std::string_view name) {
     const bool has_prefix = lower.ends_with('*') && AsciiLower(name).starts_with(lower.substr(0, lower.size() - 1));
     return has_prefix || EqualsIgnoringCase(name, lower) || (regex && regex->Matches(name));

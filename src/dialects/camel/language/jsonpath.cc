@@ -7,7 +7,7 @@
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/message/exception.h"
 #include "dialects/camel/program.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 
 namespace millrace::camel {
 namespace {
@@ -21,7 +21,7 @@ struct PathOptions {
 
 JsonPath ParsePath(std::string_view text) {
   return JsonPath::Parse(text, [](const std::string& pattern) {
-    return [regex = Regex(pattern)](std::string_view subject) { return regex.Matches(subject); };
+    return [regex = JavaRegex(pattern)](std::string_view subject) { return regex.Matches(subject); };
   });
 }
 

@@ -13,6 +13,7 @@
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/language/tokenize.h"
 #include "dialects/camel/message/exception.h"
+#include "expr/java_regex.h"
 
 namespace millrace::camel {
 namespace {
@@ -84,15 +85,14 @@ Object Strings(const std::vector<std::string>& texts) {
 }
 
 Object SplitText(const Call& call) {
-  std::vector<std::string> parts = SplitAtPattern(call.text(), Regex(call.text(0)));
+  std::vector<std::string> parts = SplitAtPattern(call.text(), JavaRegex(call.text(0)));
   while (parts.size() > 1 && parts.back().empty()) parts.pop_back();
   return Strings(parts);
 }
 
 Object ReplaceMatches(const Call& call) {
-  static const Regex escaped(R"(\\([^$]))");
-  return Object::String(
-      Regex(call.text(0)).Replace(call.text(), ReplaceAll(escaped.Replace(call.text(1), "$1"), "\\$", "$$")));
+  const Regex regex = JavaRegex(call.text(0));
+  return Object::String(regex.Replace(call.text(), JavaReplacement(call.text(1), regex.group_count())));
 }
 
 Object ClassOf(const Call& call) {
@@ -131,7 +131,7 @@ const Method kMethods[] = {
     {"concat", 1, 1, [](C c) { return Object::String(c.text() + c.text(0)); }},
     {"replace", 2, 2, [](C c) { return Narrow(c.wide().findAndReplace(c.wide(0), c.wide(1))); }},
     {"replaceAll", 2, 2, ReplaceMatches},
-    {"matches", 1, 1, [](C c) { return Object::Boolean(Regex(c.text(0)).Matches(c.text())); }},
+    {"matches", 1, 1, [](C c) { return Object::Boolean(JavaRegex(c.text(0)).Matches(c.text())); }},
     {"split", 1, 1, SplitText},
     {"contains", 1, 1, Contains},
     {"startsWith", 1, 1, [](C c) { return Object::Boolean(c.text().starts_with(c.text(0))); }},

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "dialects/camel/message/exception.h"
 #include "expr/conversion.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 
 namespace millrace::camel {
 namespace {
@@ -124,7 +124,7 @@ Test EqualFolded(Right b) {
 }
 
 Test Matching(Right b) {
-  return [regex = Regex(b.ToText())](Left a) { return !a.is_null() && regex.Matches(a.ToText()); };
+  return [regex = JavaRegex(b.ToText())](Left a) { return !a.is_null() && regex.Matches(a.ToText()); };
 }
 
 Test InRange(Right b) {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/message/exception.h"
+#include "expr/java_regex.h"
 #include "format/charset.h"
 
 namespace millrace::camel {
@@ -90,7 +91,7 @@ Cutter CutterFor(const Settings& settings, const std::string& token) {
   }
   if (!settings.Boolean("regex"))
     return [token](std::string_view text) { return WithoutEmptyLast(SplitAt(text, token)); };
-  return [pattern = Regex(settings.Text("token"))](std::string_view text) {
+  return [pattern = JavaRegex(settings.Text("token"))](std::string_view text) {
     return WithoutEmptyLast(SplitAtPattern(text, pattern));
   };
 }

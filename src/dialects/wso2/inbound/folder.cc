@@ -10,7 +10,7 @@
 #include "data/json.h"
 #include "dialects/wso2/inbound/shared_folder.h"
 #include "dialects/wso2/inbound/vfs_uri.h"
-#include "expr/regex.h"
+#include "expr/java_regex.h"
 #include "sources/folder.h"
 #include "storage/path.h"
 
@@ -54,7 +54,7 @@ uint64_t LargestWanted(const Parameters& parameters) {
 void ReadSelection(const Parameters& parameters, FolderOptions& options) {
   options.skip_temporary = false;
   if (const ConfigNode* pattern = parameters.Find("FileNamePattern")) {
-    options.matches = [regex = Regex::Compile(*pattern, parameters.problems())](const std::string& name) {
+    options.matches = [regex = CompileJavaRegex(*pattern, parameters.problems())](const std::string& name) {
       return regex.Matches(NameOf(name));
     };
   }

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "config/spec.h"
 #include "dialects/wso2/mediators/catalog.h"
+#include "expr/java_regex.h"
 
 namespace millrace::wso2 {
 namespace {
@@ -208,7 +209,7 @@ std::string_view Compiler::Choice(const Element& element, std::string_view attri
 }
 
 Regex Compiler::Pattern(const Element& element, std::string_view attribute) {
-  return Regex::Compile(Required(element, attribute), problems());
+  return CompileJavaRegex(Required(element, attribute), problems());
 }
 
 Expression Compiler::Compile(const Element& element, std::string_view attribute) {
