@@ -71,8 +71,9 @@ def test_expressions(work):
     # filter, switch, drop
     (f'<filter xpath="//id > 5"><then>{reply_with("1")}</then><else>{reply_with("2")}</else></filter>', "1.0"),
     (f'<filter source="json-eval($.who)" regex="A"><then><drop/></then><else>{reply_with("2")}</else></filter>', "2.0"),
-    ('<switch source="json-eval($.id)"><case regex="1"><drop/></case><case regex="\\p{Digit}"><property name="p" value="a"/>'
-     '</case><case regex="7"><drop/></case><default><drop/></default></switch>' + reply_with("$ctx:p"), "a"),
+    ('<switch source="json-eval($.id)"><case regex="1"><drop/></case><case regex="\\p{Digit}">'
+     '<property name="p" value="a"/></case>'
+     '<case regex="7"><drop/></case><default><drop/></default></switch>' + reply_with("$ctx:p"), "a"),
     ("<drop/>" + reply_with("1"), ORDER),
     # enrich
     (enrich('xpath="json-eval($.items)">', 'type="body"'), '[{"n":1},{"n":2}]'),

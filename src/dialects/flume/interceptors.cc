@@ -84,10 +84,12 @@ StepPlan ReadFilter(const Properties& properties) {
   }));
 }
 
-std::string CheckedReplacement(const ConfigNode& java, const Regex& regex, Problems& problems) {
-  std::string result = JavaReplacement(java.text, regex.group_count());
+std::string CheckedReplacement(const ConfigNode& java, std::string_view pattern, Problems& problems) {
+  std::string result;
   try {
-    Regex(fmt::format("|(?:{})", regex.pattern())).Replace("", result);  // Has the same groups, and always matches.
+    const Regex always = JavaRegex(fmt::format("|(?:{})", pattern));  // It has the same groups.
+    result = JavaReplacement(java.text, always.group_count());
+    always.Replace("", result);
   } catch (const Error& error) {
     if (error.fault() != Fault::kBadRecord) return result;
     problems.Add(java.place, "replaceString names a group that searchPattern does not have",
@@ -104,7 +106,8 @@ StepPlan ReadReplace(const Properties& properties) {
                   {.name = "charset", .type = kChoice, .help = "Of bodies.", .choices = {"UTF-8", "UTF8"}}}};
   const Settings settings = properties.Read(spec);
   const Regex regex = CompileJavaRegex(settings.Node("searchPattern"), settings.problems());
-  const std::string replacement = CheckedReplacement(settings.Node("replaceString"), regex, settings.problems());
+  const std::string replacement =
+      CheckedReplacement(settings.Node("replaceString"), settings.Text("searchPattern"), settings.problems());
   return PlanCopiesOf(BodyStep([regex, replacement](Cell body, Arena& arena) {
     return Cell::Copy(Kind::kText, regex.Replace(body.text(), replacement), arena);
   }));
