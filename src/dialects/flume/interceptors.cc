@@ -84,18 +84,14 @@ StepPlan ReadFilter(const Properties& properties) {
   }));
 }
 
-std::string CheckedReplacement(const ConfigNode& java, std::string_view pattern, Problems& problems) {
-  std::string result;
+void CheckGroups(const Settings& settings, const std::string& replacement) {
   try {
-    const Regex always = JavaRegex(fmt::format("|(?:{})", pattern));  // It has the same groups.
-    result = JavaReplacement(java.text, always.group_count());
-    always.Replace("", result);
+    JavaRegex(fmt::format("|(?:{})", settings.Text("searchPattern"))).Replace("", replacement);  // It always matches.
   } catch (const Error& error) {
-    if (error.fault() != Fault::kBadRecord) return result;
-    problems.Add(java.place, "replaceString names a group that searchPattern does not have",
-                 "write a dollar sign as \\\\$");
+    if (error.fault() != Fault::kBadRecord) return;
+    settings.Refuse("replaceString", "replaceString names a group that searchPattern does not have",
+                    "write a dollar sign as \\\\$");
   }
-  return result;
 }
 
 StepPlan ReadReplace(const Properties& properties) {
@@ -106,8 +102,8 @@ StepPlan ReadReplace(const Properties& properties) {
                   {.name = "charset", .type = kChoice, .help = "Of bodies.", .choices = {"UTF-8", "UTF8"}}}};
   const Settings settings = properties.Read(spec);
   const Regex regex = CompileJavaRegex(settings.Node("searchPattern"), settings.problems());
-  const std::string replacement =
-      CheckedReplacement(settings.Node("replaceString"), settings.Text("searchPattern"), settings.problems());
+  const std::string replacement = JavaReplacement(settings.Text("replaceString"), regex.group_count());
+  CheckGroups(settings, replacement);
   return PlanCopiesOf(BodyStep([regex, replacement](Cell body, Arena& arena) {
     return Cell::Copy(Kind::kText, regex.Replace(body.text(), replacement), arena);
   }));
