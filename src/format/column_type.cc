@@ -61,7 +61,7 @@ inline bool TakeInteger(Cell& cell) {
   cell.kind = Kind::kNumber;
   if (decimal_mark == '.') return true;
   char* copy = arena.Allocate(cell.size);
-  std::memcpy(copy, cell.data, kLongestPlainNumber);
+  std::memmove(copy, cell.data, kLongestPlainNumber);  // The cell may lie just before the copy.
   copy[mark] = '.';
   cell.data = copy;
   return true;
@@ -115,7 +115,7 @@ inline bool TakeTimestamp(Cell& cell, Arena& arena) {
                         Shape("00:00:00").Fits(at + 11) && TwoDigits(at + 11) < 24 && at[14] < '6' && at[17] < '6';
   if (!is_plain || at[10] != ' ') return is_plain && at[10] == 'T';
   char* copy = arena.Allocate(cell.size);
-  std::memcpy(copy, at, 20);
+  std::memmove(copy, at, 20);
   copy[10] = 'T';
   cell.data = copy;
   return true;

@@ -110,6 +110,7 @@ class PostgresClient final : public SqlClient {
 
   std::vector<SqlColumn> Stream(const SqlCall& call, const std::function<void(std::span<const Cell>)>& take) override {
     std::vector<std::optional<std::string>> texts;
+    texts.reserve(call.parameters.size());
     for (const Cell parameter : call.parameters) texts.push_back(TextOf(parameter, texts.size() + 1));
     std::vector<const char*> values;
     std::ranges::transform(texts, std::back_inserter(values),

@@ -183,7 +183,7 @@ bool SimulatedDisk::has_failed() const {
 void SimulatedDisk::Operate(std::string_view what) {
   const std::lock_guard lock(mutex_);
   const bool is_down = failed_ && outage_ == Outage::kFromThenOn;
-  if (!is_down && (until_failure_ < 0 || until_failure_-- > 0)) return;
+  if (!is_down && std::exchange(until_failure_, std::max(until_failure_ - 1, -1)) != 0) return;
   failed_ = true;
   throw Error(Fault::kUnavailable, fmt::format("cannot {}: the disk failed", what));
 }
