@@ -105,7 +105,7 @@ Formula XPathText(std::string_view path, Formula input) {
 std::optional<std::string> IndentedXml(std::string_view text) {
   if (!IsXml(text)) return std::nullopt;
   const XmlDocument document = ParseXml(Unindented(text));
-  document->encoding = xmlStrdup(XmlChars("UTF-8"));
+  if (document->encoding == nullptr) document->encoding = xmlStrdup(XmlChars("UTF-8"));
   const std::unique_ptr<xmlBuffer, void (*)(xmlBuffer*)> buffer(xmlBufferCreate(), xmlBufferFree);
   xmlNodeDump(buffer.get(), document.get(), RootOf(document), 0, 1);
   return std::string(XmlView(xmlBufferContent(buffer.get())));
