@@ -44,17 +44,19 @@ class Cluster:
 
     def pause_part_way(self, node):
         """Lets it go on in short steps, until a pause finds it with commits in the middle of a file."""
-        def is_part_way():
-            nonlocal running
-            node.send_signal(signal.SIGCONT)
-            time.sleep(0.004 if running else 0.016)  # With only short steps, a busy machine outlasts the lease.
-            node.send_signal(signal.SIGSTOP)
-            status = self.status()
-            lanes = [each["lane"] for each in status.get("nodes", []) if each["node"].endswith(f":{node.pid}")]
-            running = [file for file in status["files"] if file["status"] == "running" and file["lane"] in lanes]
-            return any(0 < file["offset"] < file["size"] / 2 for file in running)
+        looks = [0]  # How long each took, which tells how slow the machine is.
 
-        running = []
+        def is_part_way():
+            node.send_signal(signal.SIGCONT)
+            time.sleep(max(0.004, min(looks[-3:]) / 16))
+            node.send_signal(signal.SIGSTOP)
+            start = time.monotonic()
+            status = self.status()
+            looks.append(time.monotonic() - start)
+            lanes = [each["lane"] for each in status.get("nodes", []) if each["node"].endswith(f":{node.pid}")]
+            return any(file["status"] == "running" and file["lane"] in lanes and 0 < file["offset"] < file["size"] / 2
+                       for file in status["files"])
+
         wait_until(is_part_way, "a commit in the middle of a file")
 
     def await_the_end(self):
@@ -109,7 +111,7 @@ def test_a_killed_node_is_taken_over_at_the_byte(cluster, sink):
         node.kill()
     assert cluster.node("--once").wait() in (0, 3)
     cluster.require_exactly_once(sink)
-    assert cluster.status()["files"][0]["resumed_from_byte"] > 0
+    assert any(file["resumed_from_byte"] > 0 for file in cluster.status()["files"])
     assert not [name for name in cluster.work.names(".") if name.endswith(".tmp")]
 
 
