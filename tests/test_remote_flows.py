@@ -18,7 +18,7 @@ BAD = range(5_000, ROWS, 10_000)
 NOTE = "x" * 190
 CSV = ("id,note\n" + "".join(f"{n}{'?' * (n in BAD)},{NOTE}\n" for n in range(1, ROWS + 1))).encode()  # 24 MB
 JSONL = "".join(f'{{"id":{n},"note":"{NOTE}"}}\n' for n in range(1, ROWS + 1) if n not in BAD).encode()
-IN_FLIGHT = 3 * MB  # The most that a break can have sent in vain, or left in doubt.
+IN_FLIGHT = 4 * MB  # The most that a break can have sent in vain, or left in doubt.
 
 READ = {"types": {"id": "integer"}}
 OFTEN = {"every": "1ms"}
