@@ -82,9 +82,11 @@ def kills(trial: Trial, count: int = 1000) -> bool:
         size = work.size("all.csv")
         with work.running("run", "flow.yaml") as process:
             if dice.random() < 0.8:  # The others fall in start-up and recovery.
-                wait_until(lambda: work.size("all.csv") > size or process.poll() is not None, "new output")
+                # The files may all be through already, and only be waiting to be put away.
+                wait_until(lambda: work.size("all.csv") > size or not work.names("in") or process.poll() is not None,
+                           "new output")
                 time.sleep(dice.uniform(0, 0.01))
-                mid_work += 1
+                mid_work += work.size("all.csv") > size
             else:
                 time.sleep(dice.uniform(0, 0.06))
             if process.poll() is not None:
