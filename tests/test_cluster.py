@@ -1,6 +1,7 @@
 """Real nodes on a real PostgreSQL: killed, paused, cut off, and coming and going."""
 
 import json
+import os
 import signal
 import subprocess
 import time
@@ -13,6 +14,7 @@ from harness import PROGRAM, wait_until
 from servers.fixtures import on_servers
 
 ROWS = 150_000
+SHORTEST_STEP = 0.06 if "ASAN_OPTIONS" in os.environ else 0.004  # In which a node can renew its lease.
 ROLLED = {"file": {"path": "out/p.jsonl", "roll": {"size": "1MB", "every": "1s"}}}
 PER_INPUT = {"file": "out/${file_stem()}.jsonl"}
 
@@ -48,7 +50,7 @@ class Cluster:
 
         def is_part_way():
             node.send_signal(signal.SIGCONT)
-            time.sleep(max(0.004, min(looks[-3:]) / 16))
+            time.sleep(max(SHORTEST_STEP, min(looks[-3:]) / 16))
             node.send_signal(signal.SIGSTOP)
             start = time.monotonic()
             status = self.status()
