@@ -6,6 +6,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/bytes.h"
+
 namespace millrace {
 namespace {
 
@@ -94,7 +96,7 @@ std::string Printable(std::string_view text) {
 
 std::string Quoted(std::string_view text) {
   size_t shown = std::min<size_t>(text.size(), 80);
-  while (shown > 0 && shown < text.size() && (text[shown] & 0xc0) == 0x80) --shown;  // Not inside a character.
+  while (shown > 0 && shown < text.size() && !StartsCharacter(text[shown])) --shown;  // Not inside a character.
   return fmt::format("\"{}{}\"", Printable(text.substr(0, shown)), shown < text.size() ? "..." : "");
 }
 

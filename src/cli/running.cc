@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -59,7 +60,7 @@ class ProgressDisplay {
     const std::string filled(progress.size == 0 ? 0 : static_cast<size_t>(Share(progress) * kWidth), '#');
     std::string line = fmt::format("[{:<{}}] {}  {}", filled, kWidth, Figures(progress), Printable(progress.name));
     size_t size = std::min(line.size(), columns - 1);
-    while (size < line.size() && (line[size] & 0xC0) == 0x80) --size;
+    while (size < line.size() && !StartsCharacter(line[size])) --size;
     return line.substr(0, size);
   }
 

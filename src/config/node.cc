@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -35,7 +36,7 @@ std::string Excerpt(const Place& place) {
   if (line.empty() || at > line.size() || MayHoldSecret(line)) return {};
   const size_t start = at - std::min(at, kContext);
   const std::string before = Printable(line.substr(start, at - start));
-  const auto width = std::ranges::count_if(before, [](char byte) { return (byte & 0xc0) != 0x80; });
+  const auto width = CountCharacters(before);
   return fmt::format("\n  {}{}\n  {}^", before, Printable(line.substr(at, kContext)), std::string(width, ' '));
 }
 

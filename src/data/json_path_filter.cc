@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <string>
 
+#include "base/bytes.h"
 #include "data/json.h"
 
 namespace millrace {
@@ -55,7 +56,7 @@ bool IsSubset(Cell part, Cell whole, Arena& arena) {
 // The characters of a string, or the items or members of a container.
 std::optional<size_t> SizeOf(Cell cell, Arena& arena) {
   if (cell.kind == Kind::kText) {
-    return std::ranges::count_if(cell.text(), [](char byte) { return (byte & 0xc0) != 0x80; });
+    return CountCharacters(cell.text());
   }
   if (cell.kind != Kind::kJson) return std::nullopt;
   return JsonSize(cell, arena);

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -155,7 +156,7 @@ void Regex::ForEachMatch(std::string_view text, const std::function<void(const G
   for (size_t from = 0; from <= text.size() && impl_->Match(impl_->anywhere.get(), text, &groups, from);) {
     take(groups);
     from = text.empty() ? 1 : groups[0].end() - text.data() + (groups[0].empty() ? 1 : 0);
-    while (from < text.size() && (text[from] & 0xC0) == 0x80) ++from;
+    while (from < text.size() && !StartsCharacter(text[from])) ++from;
   }
 }
 

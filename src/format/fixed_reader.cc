@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "data/json.h"
@@ -39,8 +40,6 @@ std::string_view Unpadded(std::string_view text) {
   while (!text.empty() && IsPadding(text.front())) text.remove_prefix(1);
   return text;
 }
-
-bool IsContinuation(char byte) { return (byte & 0xC0) == 0x80; }
 
 bool IsAscii(std::string_view text) {
   char bits = 0;
@@ -105,7 +104,7 @@ class FixedSplitter final : public Splitter {
                        "the file may have been cut short, or record_length is wrong");
     }
     // After either of these, each record would be shifted.
-    if (bytes > length || (end < text.size() && IsContinuation(text[end]) && !IsAscii(text.substr(end - 1, 1)))) {
+    if (bytes > length || (end < text.size() && !StartsCharacter(text[end]) && !IsAscii(text.substr(end - 1, 1)))) {
       throw SplitError(from, "a record ends inside a character",
                        "check charset and record_length, which counts bytes and not characters");
     }
@@ -160,8 +159,8 @@ class Ruler {
     starts_.clear();
     if ((unit == Unit::kCharacters || block.widths.empty()) && IsAscii(line_)) return;
     for (uint32_t at = 0; at < line_.size(); ++at) {
-      const size_t units = unit == Unit::kBytes ? SourceBytesAt(block, span.begin + at) : !IsContinuation(line_[at]);
-      for (size_t i = 0; i < units; ++i) starts_.push_back(i == 0 && !IsContinuation(line_[at]) ? at : kInside);
+      const size_t units = unit == Unit::kBytes ? SourceBytesAt(block, span.begin + at) : StartsCharacter(line_[at]);
+      for (size_t i = 0; i < units; ++i) starts_.push_back(i == 0 && StartsCharacter(line_[at]) ? at : kInside);
     }
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "format/charset.h"
@@ -19,7 +20,7 @@ namespace {
 size_t ExcerptSize(std::string_view line, size_t max_record) {
   const size_t most = std::min<size_t>(max_record, 4096);
   size_t size = most;
-  while (size > 0 && most - size < 3 && (line[size] & 0xC0) == 0x80) --size;
+  while (size > 0 && most - size < 3 && !StartsCharacter(line[size])) --size;
   return size;
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <deque>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "data/json.h"
 #include "sinks/outbox.h"
@@ -154,7 +155,7 @@ RejectFile NativeRejectFile(Location folder) {
     // File systems allow 255 bytes in a name, and the input's may have used them up.
     constexpr size_t kLongest = 230;
     size_t size = file.name.size() - (std::max(NameOf(file.name).size(), kLongest) - kLongest);
-    while (size < file.name.size() && (file.name[size] & 0xC0) == 0x80) --size;
+    while (size < file.name.size() && !StartsCharacter(file.name[size])) --size;
     return file.name.substr(0, size) + (number > 1 ? fmt::format(".{}", number) : "") + ".rejects.jsonl";
   };
   return {.folder = std::move(folder), .name = name, .encode = EncodeNative};

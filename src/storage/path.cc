@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/text.h"
 
 namespace millrace {
@@ -54,7 +55,7 @@ std::string NumberedPath(std::string_view path, int number) {
   const std::string ending = fmt::format("{}{}", number > 1 ? fmt::format(".{}", number) : "", extension);
   const size_t excess = std::max(stem.size() + ending.size(), kLongestName) - kLongestName;
   size_t kept = path.size() - extension.size() - std::min(excess, stem.size());
-  while (excess > 0 && kept > 0 && (path[kept] & 0xC0) == 0x80) --kept;
+  while (excess > 0 && kept > 0 && !StartsCharacter(path[kept])) --kept;
   return std::string(path.substr(0, kept)) + ending;
 }
 

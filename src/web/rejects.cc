@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -57,7 +58,7 @@ Value Example(const Value& reject) {
   constexpr size_t kLongest = 500;
   const std::string& raw = reject[reject["raw"].is_null() ? "raw_base64" : "raw"].text();
   size_t size = std::min(raw.size(), kLongest);
-  while (size < raw.size() && (raw[size] & 0xC0) == 0x80) --size;
+  while (size < raw.size() && !StartsCharacter(raw[size])) --size;
   return Value::Object({{"line", reject["line"]},
                         {"reason", reject["reason"]},
                         {"raw", raw.substr(0, size) + (size < raw.size() ? "…" : "")}});

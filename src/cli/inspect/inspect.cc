@@ -33,7 +33,7 @@ constexpr size_t kLineWidth = 120;
 std::string Clipped(std::string_view text, size_t width) {
   if (CountCharacters(text) <= width) return std::string(text);
   size_t size = 0;
-  for (size_t count = 0; (text[size] & 0xC0) == 0x80 || ++count <= width - 3;) ++size;
+  for (size_t count = 0; !StartsCharacter(text[size]) || ++count <= width - 3;) ++size;
   return std::string(text.substr(0, size)) + "...";
 }
 

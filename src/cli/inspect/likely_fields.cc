@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "format/lines.h"
 
@@ -20,7 +21,7 @@ class Ink {
   void Add(std::string_view line) {
     size_t place = 0;
     for (const char byte : line) {
-      if ((byte & 0xC0) == 0x80) continue;
+      if (!StartsCharacter(byte)) continue;
       if (place == counts_.size()) counts_.push_back(0);
       counts_[place++] += byte != ' ' ? 1 : 0;
     }
@@ -66,7 +67,7 @@ std::vector<Stripe> StripesOf(const Ink& names, const Ink& values) {
 std::string_view Characters(std::string_view line, size_t begin, size_t end) {
   const auto start_of = [&](size_t place) {
     size_t at = 0;
-    while (at < line.size() && ((line[at] & 0xC0) == 0x80 || place-- > 0)) ++at;
+    while (at < line.size() && (!StartsCharacter(line[at]) || place-- > 0)) ++at;
     return at;
   };
   return line.substr(start_of(begin), start_of(end) - start_of(begin));

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "data/json.h"
 #include "dialects/camel/document.h"
@@ -42,7 +43,7 @@ std::string ErrorMessage(const Object& exception) {
   const Object trace(Object::Type::kBytes, StackTrace(cause.is_null() ? exception : cause));
   std::string text = trace.ToText();  // A lower layer's message may quote any bytes.
   size_t characters = 0;
-  const auto is_one_too_many = [&](char byte) { return (byte & 0xc0) != 0x80 && ++characters > kMostCharacters; };
+  const auto is_one_too_many = [&](char byte) { return StartsCharacter(byte) && ++characters > kMostCharacters; };
   text.erase(std::ranges::find_if(text, is_one_too_many), text.end());
   return text;
 }

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/bytes.h"
 #include "base/java.h"
 #include "base/text.h"
 #include "data/json.h"
@@ -215,7 +216,7 @@ Json TreeOf(Cell cell) {
 }
 
 size_t BytesOfCharacters(std::string_view text, size_t count) {
-  return std::ranges::find_if(text, [&](char byte) { return (byte & 0xC0) != 0x80 && count-- == 0; }) - text.begin();
+  return std::ranges::find_if(text, [&](char byte) { return StartsCharacter(byte) && count-- == 0; }) - text.begin();
 }
 
 std::string_view JavaTrim(std::string_view text) {

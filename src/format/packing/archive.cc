@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -18,7 +19,7 @@ std::string_view LastPart(std::string_view path) { return path.substr(path.rfind
 std::string_view LastBytes(std::string_view text, size_t count) {
   if (text.size() <= count) return text;
   text.remove_prefix(text.size() - count);
-  while (!text.empty() && (text[0] & 0xC0) == 0x80) text.remove_prefix(1);
+  while (!text.empty() && !StartsCharacter(text[0])) text.remove_prefix(1);
   return text;
 }
 

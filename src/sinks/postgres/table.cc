@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "config/spec.h"
@@ -42,7 +43,7 @@ ORDER BY attnum)";
 // As the server cuts a name short.
 std::string_view Clipped(std::string_view name) {
   size_t size = std::min<size_t>(name.size(), 63);
-  while (size > 0 && size < name.size() && (name[size] & 0xc0) == 0x80) --size;
+  while (size > 0 && size < name.size() && !StartsCharacter(name[size])) --size;
   return name.substr(0, size);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "dialects/wso2/message/charset.h"
@@ -41,8 +42,7 @@ void CheckCharset(const Parameters& parameters, std::string_view name, const std
 
 std::string FirstCharacter(const Parameters& parameters, std::string_view name, std::string_view fallback) {
   const std::string text = parameters.Text(name, fallback);
-  const std::string first(text.begin(),
-                          std::find_if(text.begin() + 1, text.end(), [](char byte) { return (byte & 0xC0) != 0x80; }));
+  const std::string first(text.begin(), std::find_if(text.begin() + 1, text.end(), StartsCharacter));
   if (first != text) {
     parameters.Warn(
         name, fmt::format("only the first character of {} counts, which is {}; write a tab as &#9;", name, first));

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "dialects/wso2/names.h"
@@ -148,7 +149,7 @@ class JsonSchema::Checker {
 
   void CheckText(const std::string& keyword, const Value& rule) {
     const std::string& text = json_.text();
-    CheckSize(keyword, rule, "Length", std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
+    CheckSize(keyword, rule, "Length", CountCharacters(text));
     if (keyword == "pattern") Keep(whole_.patterns_.at(rule.text()).Search(text), keyword, rule);
     if (keyword == "format") Keep(whole_.patterns_.at(FormatPatterns().at(rule.text())).Matches(text), keyword, rule);
   }
