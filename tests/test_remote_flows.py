@@ -18,7 +18,7 @@ BAD = range(5_000, ROWS, 10_000)
 NOTE = "x" * 190
 CSV = ("id,note\n" + "".join(f"{n}{'?' * (n in BAD)},{NOTE}\n" for n in range(1, ROWS + 1))).encode()  # 24 MB
 JSONL = "".join(f'{{"id":{n},"note":"{NOTE}"}}\n' for n in range(1, ROWS + 1) if n not in BAD).encode()
-IN_FLIGHT = 4 * MB  # The most that a break can have sent in vain, or left in doubt.
+IN_FLIGHT = 3 * MB  # The most that a break can have sent in vain, or left in doubt.
 
 READ = {"types": {"id": "integer"}}
 OFTEN = {"every": "1ms"}
@@ -101,7 +101,8 @@ def test_a_source_goes_on_through_cuts_and_kills_and_downloads_only_what_is_left
     assert [reject["record"] for reject in work.rejects("big.csv")] == list(BAD)
     (file,) = work.status()
     assert file["resumed_from_byte"] > 0 and site.link.faults == 3
-    assert site.link.passed["down"] - before < len(CSV) - file["resumed_from_byte"] + IN_FLIGHT
+    checks = MB // 4  # The cut can waste all of IN_FLIGHT, on top of logins and making sure of the file.
+    assert site.link.passed["down"] - before < len(CSV) - file["resumed_from_byte"] + IN_FLIGHT + checks
 
 
 @on_each
