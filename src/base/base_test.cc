@@ -1,10 +1,12 @@
 #include <gmock/gmock.h>
 
+#include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {
@@ -41,6 +43,31 @@ TEST(Text, SuggestsOnlyWhatIsClose) {
 
 TEST(Text, PrintableTextCannotDriveATerminal) {
   EXPECT_THAT(Printable("a\nb\x1b[2Jé"), testing::MatchesRegex(R"(a\\nb\\x1b\[2Jé)"));
+}
+
+TEST(Bytes, Base64RoundTripsAndRefusesOtherText) {
+  EXPECT_EQ(Base64("\xff\xfe"), "//4=");
+  for (size_t size = 0; size < 200; ++size) {
+    const std::string bytes = std::string(size, '\xe9') + std::string(size % 3, '\0');
+    EXPECT_EQ(FromBase64(Base64(bytes)), bytes);
+  }
+  for (const char* text : {"a", "YQ=", "YQ==YQ==", "YWJj-WJj", "Y!Jj"})
+    EXPECT_EQ(FromBase64(text), std::nullopt) << text;
+}
+
+TEST(Utf8, ACutSplitsNoCharacter) {
+  const std::string_view text = "aé😀z";
+  const std::string_view starts[] = {"", "a", "a", "aé", "aé", "aé", "aé", "aé😀", text, text};
+  for (size_t most = 0; most < std::size(starts); ++most) EXPECT_EQ(FirstBytes(text, most), starts[most]) << most;
+  EXPECT_EQ(FirstCharacters(text, 0), "");
+  EXPECT_EQ(FirstCharacters(text, 3), "aé😀");
+  EXPECT_EQ(FirstCharacters(text, 5), text);
+}
+
+TEST(Utf8, OtherBytesAreCutNearTheLimitAndSpelledOut) {
+  EXPECT_EQ(FirstBytes(std::string(20, '\x80'), 10).size(), 7);
+  EXPECT_EQ(AsUtf8("caf\xe9"), "caf\\xe9");
+  EXPECT_EQ(AsUtf8("café"), "café");
 }
 
 TEST(Log, MasksSecretsAndPasswords) {

@@ -1,18 +1,22 @@
 #pragma once
 
-#include <algorithm>
+// Any bytes as ASCII text, and back.
+
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
-namespace millrace {
+#include "base/buffer.h"
 
-// In UTF-8.
-inline bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }
-inline size_t CountCharacters(std::string_view text) { return std::ranges::count_if(text, StartsCharacter); }
+namespace millrace {
 
 // Two for each byte, in lower case.
 std::string HexDigits(std::span<const unsigned char> bytes);
 std::string HexDigits(std::string_view bytes);
+
+std::string Base64(std::string_view bytes);
+void AppendBase64(std::string_view bytes, Buffer& out);
+std::optional<std::string> FromBase64(std::string_view text);
 
 }  // namespace millrace

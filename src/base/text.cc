@@ -6,7 +6,7 @@
 #include <charconv>
 #include <numeric>
 
-#include "base/bytes.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {
@@ -95,9 +95,9 @@ std::string Printable(std::string_view text) {
 }
 
 std::string Quoted(std::string_view text) {
-  size_t shown = std::min<size_t>(text.size(), 80);
-  while (shown > 0 && shown < text.size() && !StartsCharacter(text[shown])) --shown;  // Not inside a character.
-  return fmt::format("\"{}{}\"", Printable(text.substr(0, shown)), shown < text.size() ? "..." : "");
+  constexpr size_t kMostShown = 80;
+  const std::string_view shown = FirstBytes(text, kMostShown);
+  return fmt::format("\"{}{}\"", Printable(shown), shown.size() < text.size() ? "..." : "");
 }
 
 std::optional<std::string_view> ClosestMatch(std::string_view typed, const std::vector<std::string_view>& candidates) {

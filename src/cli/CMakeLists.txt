@@ -3,4 +3,3 @@ millrace_layer(cli USES web native wso2 conduit flume gingester)
 add_executable(millrace main.cc)
 target_link_libraries(millrace PRIVATE cli)
 target_compile_definitions(millrace PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
-target_compile_options(millrace PRIVATE -O0) # The option parser is slow to optimise, and runs once.

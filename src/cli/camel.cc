@@ -7,9 +7,9 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "cli/flow_file.h"
 #include "cli/running.h"
-#include "data/json.h"
 #include "dialects/camel/manual.h"
 #include "dialects/camel/processor.h"
 #include "dialects/camel/route.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/utf8.h"
 #include "cli/replay.h"
 #include "cli/running.h"
 #include "storage/path.h"

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log_format.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/value.h"
 #include "state/ledger.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "engine/custody.h"
 #include "engine/made_files.h"
 #include "sinks/reject_files.h"

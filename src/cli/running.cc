@@ -7,10 +7,10 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "cli/json_log.h"
 #include "storage/local.h"
 
@@ -58,10 +58,9 @@ class ProgressDisplay {
   std::string Bar(const Progress& progress, size_t columns) const {
     constexpr size_t kWidth = 20;
     const std::string filled(progress.size == 0 ? 0 : static_cast<size_t>(Share(progress) * kWidth), '#');
-    std::string line = fmt::format("[{:<{}}] {}  {}", filled, kWidth, Figures(progress), Printable(progress.name));
-    size_t size = std::min(line.size(), columns - 1);
-    while (size < line.size() && !StartsCharacter(line[size])) --size;
-    return line.substr(0, size);
+    const std::string line =
+        fmt::format("[{:<{}}] {}  {}", filled, kWidth, Figures(progress), Printable(progress.name));
+    return std::string(FirstBytes(line, columns - 1));
   }
 
   Progress first_;

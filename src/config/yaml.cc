@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {

@@ -1,1 +1,1 @@
-millrace_layer(data USES base PACKAGES simdjson libcrypto)
+millrace_layer(data USES base PACKAGES simdjson)

@@ -80,14 +80,9 @@ TEST(Json, MembersAndItemsAreFoundPastLookalikes) {
   EXPECT_EQ(JsonOf(JsonItem(object, 0, arena)), "absent");
 }
 
-TEST(Json, Base64RoundTripsAndRefusesOtherText) {
-  EXPECT_EQ(Base64("\xff\xfe"), "//4=");
-  for (size_t size = 0; size < 200; ++size) {
-    const std::string bytes = std::string(size, '\xe9') + std::string(size % 3, '\0');
-    EXPECT_EQ(FromBase64(Base64(bytes)), bytes);
-  }
-  for (const char* text : {"a", "YQ=", "YQ==YQ==", "YWJj-WJj", "Y!Jj"})
-    EXPECT_EQ(FromBase64(text), std::nullopt) << text;
+TEST(Value, TextThatIsNotJsonCanParseAsNull) {
+  EXPECT_EQ(Value::ParseOrNull("<html>"), Value());
+  EXPECT_EQ(Value::ParseOrNull("[1]"), Value::Array({1}));
 }
 
 TEST(Value, KeepsOrderAndDigits) {

@@ -1,23 +1,12 @@
 #include "data/json.h"
 
-#include <openssl/evp.h>
-
-#include <memory>
-
+#include "base/bytes.h"
 #include "data/json_scan.h"
 
 namespace millrace {
 namespace {
 
 constexpr std::string_view kHexDigits = "0123456789abcdef";
-
-const unsigned char* AsBytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
-unsigned char* AsBytes(char* text) { return reinterpret_cast<unsigned char*>(text); }
-
-void AppendBase64(std::string_view bytes, Buffer& out) {
-  char* room = out.Room((bytes.size() + 2) / 3 * 4);  // OpenSSL's closing NUL falls in the padding.
-  out.Extend(EVP_EncodeBlock(AsBytes(room), AsBytes(bytes), static_cast<int>(bytes.size())));
-}
 
 // How many bytes from the start can stand in a JSON string as they are.
 size_t PlainLength(std::string_view text) {
@@ -111,28 +100,6 @@ Cell TakeValue(const char*& at, Arena& arena) {
 }
 
 }  // namespace
-
-std::string Base64(std::string_view bytes) {
-  Buffer text;
-  AppendBase64(bytes, text);
-  return std::string(text.view());
-}
-
-std::optional<std::string> FromBase64(std::string_view text) {
-  // OpenSSL takes a dash for the end of a PEM block, and would drop the rest without a word.
-  if (text.find('-') != std::string_view::npos) return std::nullopt;
-  const std::unique_ptr<EVP_ENCODE_CTX, void (*)(EVP_ENCODE_CTX*)> decoder(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free);
-  EVP_DecodeInit(decoder.get());
-  std::string bytes(text.size(), '\0');
-  int body = 0;
-  int tail = 0;
-  if (EVP_DecodeUpdate(decoder.get(), AsBytes(bytes.data()), &body, AsBytes(text), static_cast<int>(text.size())) < 0 ||
-      EVP_DecodeFinal(decoder.get(), AsBytes(bytes.data() + body), &tail) < 0) {
-    return std::nullopt;
-  }
-  bytes.resize(body + tail);
-  return bytes;
-}
 
 bool IsJsonNumber(std::string_view text) {
   const char* end = text.data() + text.size();

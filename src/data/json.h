@@ -4,7 +4,6 @@
 // UTF-8, and only the escapes that JSON requires, in their short form where one exists. Canonical text is known to be
 // valid, so it can be walked without checks and copied to the output as it is.
 
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,11 +14,6 @@
 namespace millrace {
 
 inline constexpr size_t kMaxNesting = 1024;
-
-bool IsUtf8(std::string_view bytes);
-
-std::string Base64(std::string_view bytes);
-std::optional<std::string> FromBase64(std::string_view text);
 
 // A Fault::kBadRecord that knows the byte of the text at which it was found.
 class JsonError : public Error {

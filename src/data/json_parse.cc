@@ -180,8 +180,6 @@ class Canonicalizer {
 
 }  // namespace
 
-bool IsUtf8(std::string_view bytes) { return bytes.empty() || simdjson::validate_utf8(bytes); }
-
 Cell ParseJson(std::string_view json, Arena& arena) {
   constexpr size_t kLargestKept = 1 << 20;
   thread_local Workspace kept;

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string>
 
-#include "base/bytes.h"
+#include "base/utf8.h"
 #include "data/json.h"
 
 namespace millrace {

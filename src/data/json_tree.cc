@@ -6,6 +6,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "base/bytes.h"
 #include "data/json.h"
 #include "data/json_path_filter.h"
 

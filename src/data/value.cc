@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/bytes.h"
 #include "data/json.h"
 
 namespace millrace {
@@ -120,6 +121,14 @@ Value Value::Object(std::vector<Member> members) {
 Value Value::Parse(std::string_view json) {
   Arena arena;
   return ValueOf(ParseJson(json, arena), arena);
+}
+
+Value Value::ParseOrNull(std::string_view json) {
+  try {
+    return Parse(json);
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 std::string Value::ToJson() const {

@@ -41,7 +41,8 @@ class Value {
   // Throws Fault::kBadRecord if `json` is not one valid JSON value. Needs no padding. Text that is not UTF-8 can be
   // held and written, but not parsed back.
   static Value Parse(std::string_view json);
-  std::string ToJson() const;  // Canonical; see json.h.
+  static Value ParseOrNull(std::string_view json);  // For a reply or a message that may be anything.
+  std::string ToJson() const;                       // Canonical; see json.h.
 
   // The adapter to batches. Absent becomes null, and bytes become base64 text.
   static Value FromCell(Cell cell);

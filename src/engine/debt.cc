@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "data/json.h"
+#include "base/bytes.h"
 
 namespace millrace {
 namespace {

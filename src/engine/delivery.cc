@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/utf8.h"
 #include "engine/checks.h"
 #include "engine/made_files.h"
 #include "engine/members.h"

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "engine/session.h"
 
 namespace millrace {

@@ -9,6 +9,7 @@
 #include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "engine/checks.h"
 #include "engine/members.h"
 #include "storage/path.h"

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "base/log.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "data/json.h"
+#include "base/bytes.h"
 #include "format/packing/entries.h"
 #include "format/packing/pgp.h"
 

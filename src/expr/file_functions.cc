@@ -1,6 +1,6 @@
 // What an expression can know of where a record came from.
 
-#include "data/json.h"
+#include "base/utf8.h"
 #include "expr/function.h"
 #include "storage/path.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "expr/builder.h"
 
 namespace millrace::expr {

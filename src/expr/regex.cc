@@ -6,9 +6,9 @@
 
 #include <array>
 
-#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {

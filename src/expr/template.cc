@@ -4,8 +4,9 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "expr/parser.h"
 #include "net/percent.h"
 

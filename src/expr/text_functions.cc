@@ -9,6 +9,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "expr/function.h"
 
@@ -19,9 +20,7 @@ constexpr size_t kNowhere = std::string_view::npos;
 
 // The first `count` characters, or as many as there are.
 std::string_view Head(std::string_view text, int64_t count) {
-  size_t size = 0;
-  while (size < text.size() && (!StartsCharacter(text[size]) || count-- > 0)) ++size;
-  return text.substr(0, size);
+  return FirstCharacters(text, std::max<int64_t>(count, 0));
 }
 
 std::string_view Behead(std::string_view text, int64_t count) { return text.substr(Head(text, count).size()); }

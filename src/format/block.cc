@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "data/json.h"
+#include "base/utf8.h"
 #include "format/read_options.h"
 #include "format/scan.h"
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "data/json.h"
 #include "format/charset.h"
 #include "format/drift.h"

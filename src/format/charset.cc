@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {

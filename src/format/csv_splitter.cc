@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "format/charset.h"
 #include "format/csv_layout.h"
 #include "format/csv_sniffer.h"

@@ -6,6 +6,7 @@
 #include <span>
 #include <unordered_map>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "data/json.h"

@@ -4,10 +4,9 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "format/charset.h"
 #include "format/column_type.h"
 #include "format/csv_layout.h"

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/json_scan.h"
 #include "format/drift.h"

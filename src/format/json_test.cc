@@ -5,6 +5,7 @@
 #include <random>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/json_path.h"
 #include "data/value.h"

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "format/charset.h"
 #include "format/drift.h"
 #include "format/scan.h"
@@ -18,10 +18,8 @@ namespace {
 
 // The start of a line that is too long to quote in a reject. It ends between two characters.
 size_t ExcerptSize(std::string_view line, size_t max_record) {
-  const size_t most = std::min<size_t>(max_record, 4096);
-  size_t size = most;
-  while (size > 0 && most - size < 3 && !StartsCharacter(line[size])) --size;
-  return size;
+  constexpr size_t kLongestExcerpt = 4096;
+  return FirstBytes(line, std::min(max_record, kLongestExcerpt)).size();
 }
 
 class LineSplitter : public Splitter {

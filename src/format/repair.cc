@@ -2,7 +2,7 @@
 
 #include <unicode/unistr.h>
 
-#include "data/json.h"
+#include "base/utf8.h"
 
 namespace millrace {
 

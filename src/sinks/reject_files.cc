@@ -7,6 +7,7 @@
 
 #include "base/bytes.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "sinks/outbox.h"
 #include "state/ledger.h"
@@ -154,9 +155,9 @@ RejectFile NativeRejectFile(Location folder) {
   const auto name = [](const FileFacts& file, int number) {
     // File systems allow 255 bytes in a name, and the input's may have used them up.
     constexpr size_t kLongest = 230;
-    size_t size = file.name.size() - (std::max(NameOf(file.name).size(), kLongest) - kLongest);
-    while (size < file.name.size() && !StartsCharacter(file.name[size])) --size;
-    return file.name.substr(0, size) + (number > 1 ? fmt::format(".{}", number) : "") + ".rejects.jsonl";
+    const size_t size_of_folder = file.name.size() - NameOf(file.name).size();
+    return std::string(FirstBytes(file.name, size_of_folder + kLongest)) +
+           (number > 1 ? fmt::format(".{}", number) : "") + ".rejects.jsonl";
   };
   return {.folder = std::move(folder), .name = name, .encode = EncodeNative};
 }

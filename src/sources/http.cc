@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/json_path.h"
 #include "engine/paged_source.h"

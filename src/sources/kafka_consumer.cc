@@ -7,7 +7,9 @@
 #include <memory>
 #include <span>
 
+#include "base/bytes.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "state/ledger.h"
 

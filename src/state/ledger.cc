@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <array>
 
+#include "base/bytes.h"
 #include "base/error.h"
-#include "data/json.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {
@@ -90,16 +91,6 @@ Value SaveName(const std::string& name) {
 
 std::string LoadName(const Value& saved) {
   return saved.type() == Value::Type::kObject ? FromBase64(saved["base64"].text()).value_or("") : saved.text();
-}
-
-std::string AsUtf8(std::string_view bytes) {
-  if (IsUtf8(bytes)) return std::string(bytes);
-  std::string text;
-  for (const char byte : bytes) {
-    const auto code = static_cast<unsigned char>(byte);
-    text += code < 0x80 ? std::string(1, byte) : fmt::format("\\x{:02x}", code);
-  }
-  return text;
 }
 
 std::string LedgerEntry::EncodeDetail() const {

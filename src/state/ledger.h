@@ -95,9 +95,8 @@ struct LedgerEntry {
   void DecodeDetail(std::string_view json);
 };
 
-// File names can be any bytes, and JSON holds only UTF-8. The first two lose nothing; the third is for people.
+// File names can be any bytes, and JSON holds only UTF-8. These lose nothing.
 Value SaveName(const std::string& name);
 std::string LoadName(const Value& saved);
-std::string AsUtf8(std::string_view bytes);
 
 }  // namespace millrace

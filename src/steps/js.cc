@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "expr/javascript.h"
 #include "expr/regex.h"

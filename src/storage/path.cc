@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace millrace {
 
@@ -54,9 +54,7 @@ std::string NumberedPath(std::string_view path, int number) {
   const std::string_view extension = NameOf(path).substr(stem.size());
   const std::string ending = fmt::format("{}{}", number > 1 ? fmt::format(".{}", number) : "", extension);
   const size_t excess = std::max(stem.size() + ending.size(), kLongestName) - kLongestName;
-  size_t kept = path.size() - extension.size() - std::min(excess, stem.size());
-  while (excess > 0 && kept > 0 && !StartsCharacter(path[kept])) --kept;
-  return std::string(path.substr(0, kept)) + ending;
+  return std::string(FirstBytes(path, path.size() - extension.size() - std::min(excess, stem.size()))) + ending;
 }
 
 bool IsPlainName(std::string_view name) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -57,11 +57,10 @@ std::string KindOf(std::string_view reason) {
 Value Example(const Value& reject) {
   constexpr size_t kLongest = 500;
   const std::string& raw = reject[reject["raw"].is_null() ? "raw_base64" : "raw"].text();
-  size_t size = std::min(raw.size(), kLongest);
-  while (size < raw.size() && !StartsCharacter(raw[size])) --size;
+  const std::string shown(FirstBytes(raw, kLongest));
   return Value::Object({{"line", reject["line"]},
                         {"reason", reject["reason"]},
-                        {"raw", raw.substr(0, size) + (size < raw.size() ? "…" : "")}});
+                        {"raw", shown + (shown.size() < raw.size() ? "…" : "")}});
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "engine/upkeep.h"
 #include "storage/transfer.h"
 #include "web/metrics.h"

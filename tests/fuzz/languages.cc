@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/json_path.h"
 #include "data/value.h"

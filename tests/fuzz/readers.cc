@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "base/utf8.h"
 #include "data/json.h"
 #include "format/kernel.h"
 #include "format/packing/archive_writer.h"

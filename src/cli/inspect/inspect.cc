@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/flow_file.h"
@@ -32,9 +32,7 @@ constexpr size_t kLineWidth = 120;
 
 std::string Clipped(std::string_view text, size_t width) {
   if (CountCharacters(text) <= width) return std::string(text);
-  size_t size = 0;
-  for (size_t count = 0; !StartsCharacter(text[size]) || ++count <= width - 3;) ++size;
-  return std::string(text.substr(0, size)) + "...";
+  return std::string(FirstCharacters(text, width - 3)) + "...";
 }
 
 std::string Counted(size_t count, std::string_view noun) {

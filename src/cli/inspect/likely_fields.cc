@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "format/lines.h"
 
 namespace millrace {
@@ -65,12 +65,7 @@ std::vector<Stripe> StripesOf(const Ink& names, const Ink& values) {
 }
 
 std::string_view Characters(std::string_view line, size_t begin, size_t end) {
-  const auto start_of = [&](size_t place) {
-    size_t at = 0;
-    while (at < line.size() && (!StartsCharacter(line[at]) || place-- > 0)) ++at;
-    return at;
-  };
-  return line.substr(start_of(begin), start_of(end) - start_of(begin));
+  return FirstCharacters(line, end).substr(FirstCharacters(line, begin).size());
 }
 
 std::string_view FirstWord(std::string_view line) { return Trim(line).substr(0, Trim(line).find(' ')); }

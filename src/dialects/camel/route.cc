@@ -2,9 +2,8 @@
 
 #include <unordered_map>
 
-#include "base/bytes.h"
 #include "base/log.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "dialects/camel/document.h"
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/message/exception.h"
@@ -41,11 +40,8 @@ std::string ErrorMessage(const Object& exception) {
   constexpr size_t kMostCharacters = 1024;
   const Object cause = CauseOf(exception);
   const Object trace(Object::Type::kBytes, StackTrace(cause.is_null() ? exception : cause));
-  std::string text = trace.ToText();  // A lower layer's message may quote any bytes.
-  size_t characters = 0;
-  const auto is_one_too_many = [&](char byte) { return StartsCharacter(byte) && ++characters > kMostCharacters; };
-  text.erase(std::ranges::find_if(text, is_one_too_many), text.end());
-  return text;
+  const std::string text = trace.ToText();  // A lower layer's message may quote any bytes.
+  return std::string(FirstCharacters(text, kMostCharacters));
 }
 
 Trip StartTrip(const Program& program, const Exchange& exchange) {

@@ -4,6 +4,7 @@
 
 #include "base/java.h"
 #include "base/log.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/camel/aggregates.h"
 #include "engine/timed_step.h"

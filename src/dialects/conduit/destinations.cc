@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/conduit/connections.h"
 #include "dialects/conduit/record_format.h"

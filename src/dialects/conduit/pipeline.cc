@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "base/log.h"
+#include "base/utf8.h"
 #include "state/ledger.h"
 
 namespace millrace::conduit {

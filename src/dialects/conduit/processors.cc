@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/conduit/template_functions.h"

@@ -7,7 +7,9 @@
 #include <optional>
 #include <span>
 
+#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "config/spec.h"
 #include "data/json.h"
 #include "state/ledger.h"
@@ -238,11 +240,7 @@ std::string BytesOf(const Value& data) { return IsObject(data) ? GoJson(data) : 
 
 Value ObjectIn(const Value& data) {
   if (IsObject(data)) return data;
-  try {
-    return Trim(data.text()).starts_with('{') ? Value::Parse(data.text()) : Value();
-  } catch (const JsonError&) {
-    return {};
-  }
+  return Trim(data.text()).starts_with('{') ? Value::ParseOrNull(data.text()) : Value();
 }
 
 }  // namespace millrace::conduit

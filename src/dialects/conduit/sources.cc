@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "base/bytes.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/conduit/connections.h"
 #include "expr/regex.h"

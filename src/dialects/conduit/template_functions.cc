@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/conduit/record.h"

@@ -9,6 +9,7 @@
 #include "base/java.h"
 #include "base/log.h"
 #include "base/system.h"
+#include "base/utf8.h"
 #include "state/ledger.h"
 #include "storage/path.h"
 

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "format/charset.h"
 #include "format/lines.h"
 

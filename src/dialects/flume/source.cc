@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/flume/locate.h"
 #include "expr/java_regex.h"
 #include "format/charset.h"

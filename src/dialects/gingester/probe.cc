@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/gingester/key.h"
 
 namespace millrace::gingester {
@@ -54,7 +54,7 @@ class Printer {
   }
 
   void Scalar(std::string_view whole, size_t indent) {
-    const std::string_view kept = whole.substr(0, BytesOfCharacters(whole, limit_ * 100));
+    const std::string_view kept = FirstCharacters(whole, limit_ * 100);
     if (kept.size() == whole.size() && whole.find('\n') == std::string_view::npos) {
       text += whole;
       return;

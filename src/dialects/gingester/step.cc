@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/gingester/console.h"
 #include "dialects/gingester/wiring.h"

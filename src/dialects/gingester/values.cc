@@ -215,10 +215,6 @@ Json TreeOf(Cell cell) {
   return JsonTree::Of(WithJavaNumbers(cell, arena));
 }
 
-size_t BytesOfCharacters(std::string_view text, size_t count) {
-  return std::ranges::find_if(text, [&](char byte) { return StartsCharacter(byte) && count-- == 0; }) - text.begin();
-}
-
 std::string_view JavaTrim(std::string_view text) {
   while (!text.empty() && static_cast<uint8_t>(text.front()) <= ' ') text.remove_prefix(1);
   while (!text.empty() && static_cast<uint8_t>(text.back()) <= ' ') text.remove_suffix(1);

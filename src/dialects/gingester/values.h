@@ -75,9 +75,6 @@ Cell WithJavaNumbers(Cell cell, Arena& arena);
 std::string JavaNumber(std::string_view json_number);
 Json TreeOf(Cell cell);  // With such numbers.
 
-// The bytes of the first `count` characters of valid UTF-8, or of all if there are fewer.
-size_t BytesOfCharacters(std::string_view text, size_t count);
-
 std::string_view JavaTrim(std::string_view text);
 std::string InCase(std::string_view text, bool upper);
 

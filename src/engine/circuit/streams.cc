@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "engine/circuit/queue.h"
 #include "format/charset.h"
 #include "format/repair.h"

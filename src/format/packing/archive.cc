@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 namespace millrace {
 namespace {

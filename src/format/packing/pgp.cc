@@ -10,9 +10,9 @@
 #include <mutex>
 #include <thread>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "data/json.h"
 #include "format/charset.h"
 
 namespace millrace {

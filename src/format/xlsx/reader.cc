@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "format/csv_sniffer.h"
 #include "format/xlsx/layout.h"

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "format/charset.h"
 #include "format/splitter.h"

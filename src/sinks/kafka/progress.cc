@@ -18,14 +18,6 @@ Error Damaged(const std::string& topic, const std::string& key, std::string_view
           "that topic must be compacted, never expire, and be written by millrace alone; see docs/kafka.md"};
 }
 
-Value ParseOrNull(std::string_view json) {
-  try {
-    return Value::Parse(json);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
 }  // namespace
 
 void Progress::Read(const Message& message) {
@@ -38,7 +30,7 @@ void Progress::Read(const Message& message) {
   } else if (rest.empty() && !message.value) {
     *this = Progress(topic_, key_);
   } else if (rest.empty()) {
-    const Value head = ParseOrNull(*message.value);
+    const Value head = Value::ParseOrNull(*message.value);
     const int64_t format = head["format"].int64();
     if (format < 1) throw Damaged(topic_, key_, "cannot be read");
     if (format > kFormat) {

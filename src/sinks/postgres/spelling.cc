@@ -1,5 +1,6 @@
 #include "sinks/postgres/spelling.h"
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
 

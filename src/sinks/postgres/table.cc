@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <set>
 
-#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "config/spec.h"
 #include "data/moment.h"
 #include "sinks/postgres/packed.h"
@@ -42,9 +42,8 @@ ORDER BY attnum)";
 
 // As the server cuts a name short.
 std::string_view Clipped(std::string_view name) {
-  size_t size = std::min<size_t>(name.size(), 63);
-  while (size > 0 && size < name.size() && !StartsCharacter(name[size])) --size;
-  return name.substr(0, size);
+  constexpr size_t kLongestName = 63;
+  return FirstBytes(name, kLongestName);
 }
 
 // What the values of a field are like, but for null.

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <fstream>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"

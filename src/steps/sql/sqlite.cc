@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "steps/sql/drivers.h"
 

@@ -34,14 +34,6 @@ constexpr std::array kKnownExceptions{
     KnownException{"StandbyException", Fault::kUnavailable, "name the active NameNode, or an HttpFS gateway"},
 };
 
-Value ParseOrNull(std::string_view json) {
-  try {
-    return Value::Parse(json);
-  } catch (const Error&) {
-    return {};
-  }
-}
-
 }  // namespace
 
 WebHdfsClient::WebHdfsClient(const Server& server, WebHdfsSettings settings)
@@ -121,7 +113,7 @@ std::string WebHdfsClient::DataNodeUrl(const WebHdfsRequest& request, std::strin
 }
 
 Value WebHdfsClient::Result(const WebHdfsRequest& request, const HttpResponse& response) const {
-  Value result = ParseOrNull(response.body);
+  Value result = Value::ParseOrNull(response.body);
   if (!response.ok() || (result.is_null() && !response.body.empty())) throw Failure(request, response);
   return result;
 }
@@ -130,9 +122,9 @@ Error WebHdfsClient::Failure(const WebHdfsRequest& request, const HttpResponse& 
   const auto failure = [&](Fault fault, std::string_view reason, const char* hint) {
     return server_.Failure(fault, request.action, request.path, reason, hint);
   };
-  const Value remote = ParseOrNull(response.body)["RemoteException"];
+  const Value remote = Value::ParseOrNull(response.body)["RemoteException"];
   if (remote.is_null()) {
-    const bool cut_short = response.body.starts_with('{') && ParseOrNull(response.body).is_null();
+    const bool cut_short = response.body.starts_with('{') && Value::ParseOrNull(response.body).is_null();
     if (response.status >= 500 || cut_short) return failure(Fault::kUnavailable, response.Describe(), "");
     if (response.status != kUnauthorized) return failure(Fault::kDenied, response.Describe(), kPortHint);
     return failure(Fault::kDenied, "the server wants a login", "set user, or delegation_token if it uses Kerberos");

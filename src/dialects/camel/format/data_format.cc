@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/bytes.h"
 #include "base/units.h"
 #include "data/json.h"
 #include "dialects/camel/language/language.h"

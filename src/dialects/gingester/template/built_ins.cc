@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/gingester/template/expression.h"
 #include "dialects/gingester/transformers/streams.h"
@@ -131,12 +131,12 @@ Cell Pad(C c) {
   expr::CheckTextSize(wanted);
   std::string all;
   for (size_t count = 0; count < wanted; count += CountCharacters(fill)) all += fill;
-  all.resize(BytesOfCharacters(all, kLeft ? wanted - length : wanted));
-  return c.Text(kLeft ? all.append(c.text(0)) : all.replace(0, BytesOfCharacters(all, length), c.text(0)));
+  all.resize(FirstCharacters(all, kLeft ? wanted - length : wanted).size());
+  return c.Text(kLeft ? all.append(c.text(0)) : all.replace(0, FirstCharacters(all, length).size(), c.text(0)));
 }
 
 std::string WithFirstIn(bool upper, std::string_view text) {
-  const std::string_view first = JavaTrim(text).substr(0, BytesOfCharacters(JavaTrim(text), 1));
+  const std::string_view first = FirstCharacters(JavaTrim(text), 1);
   return std::string(text).replace(first.data() - text.data(), first.size(), InCase(first, upper));
 }
 

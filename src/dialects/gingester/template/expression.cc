@@ -5,8 +5,8 @@
 #include <cctype>
 #include <charconv>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/value.h"
 #include "dialects/gingester/key.h"
@@ -78,9 +78,9 @@ Cell PartOf(Cell container, Cell key, Arena& arena) {
   }
   const auto index = static_cast<size_t>(expr::ToInteger(key));
   if (container.kind != Kind::kText) return TidyPart(JsonItem(container, index, arena), arena);
-  const std::string_view rest = container.text().substr(BytesOfCharacters(container.text(), index));
+  const std::string_view rest = container.text().substr(FirstCharacters(container.text(), index).size());
   if (rest.empty()) Fail(fmt::format("{} has no character {}", Quoted(container.text()), key.text()));
-  return Cell::Of(Kind::kText, rest.substr(0, BytesOfCharacters(rest, 1)));
+  return Cell::Of(Kind::kText, FirstCharacters(rest, 1));
 }
 
 // A name or any other value, and the steps into it. It goes through items for as long as it can, so that only what it
@@ -202,8 +202,8 @@ struct Range {
     const bool fits = count >= 0 ? first >= 0 && first + count <= size : list && first < size && first + count >= -1;
     if (!fits && count != 0) Fail(fmt::format("the slice from {} does not fit in {}", first, Quoted(whole.text())));
     if (!list) {
-      const std::string_view rest = whole.text().substr(BytesOfCharacters(whole.text(), first));
-      return Cell::Of(Kind::kText, rest.substr(0, BytesOfCharacters(rest, count)));
+      const std::string_view rest = whole.text().substr(FirstCharacters(whole.text(), first).size());
+      return Cell::Of(Kind::kText, FirstCharacters(rest, count));
     }
     const Json slice = JsonTree::Make(JsonType::kArray);
     for (int64_t i = 0; i < std::abs(count); ++i) slice->Append(list->children()[first + (count < 0 ? -i : i)].value);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/transformers/json.h"

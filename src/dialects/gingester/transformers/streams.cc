@@ -12,7 +12,7 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "dialects/gingester/catalog.h"
 #include "engine/circuit/records.h"
 #include "format/charset.h"
@@ -172,7 +172,7 @@ Behaviour Peeking(Setup& s, std::function<size_t(std::string_view text)> cut, st
 Behaviour PeekString(Setup& s) {
   // The last character may be only the first bytes of one, so it is trusted only if it is ASCII.
   const auto cut = [length = static_cast<size_t>(s.Integer("length", 0))](std::string_view text) {
-    const size_t size = BytesOfCharacters(text, length);
+    const size_t size = FirstCharacters(text, length).size();
     return size < text.size() || (CountCharacters(text) == length && (size == 0 || text.back() > 0)) ? size : kNowhere;
   };
   return Peeking(s, cut, [](std::string text) { return text; });

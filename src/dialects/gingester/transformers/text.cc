@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
 #include "base/decimal.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/console.h"
 #include "expr/java_regex.h"

@@ -10,10 +10,11 @@
 #include <array>
 #include <span>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/java.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "dialects/wso2/expression/lookup.h"
 #include "dialects/wso2/names.h"
 #include "expr/regex.h"

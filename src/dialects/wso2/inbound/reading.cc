@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/wso2/message/charset.h"
 #include "format/charset.h"
 #include "format/splitter.h"
@@ -42,7 +42,7 @@ void CheckCharset(const Parameters& parameters, std::string_view name, const std
 
 std::string FirstCharacter(const Parameters& parameters, std::string_view name, std::string_view fallback) {
   const std::string text = parameters.Text(name, fallback);
-  const std::string first(text.begin(), std::find_if(text.begin() + 1, text.end(), StartsCharacter));
+  const std::string first(FirstCharacters(text, 1));
   if (first != text) {
     parameters.Warn(
         name, fmt::format("only the first character of {} counts, which is {}; write a tab as &#9;", name, first));

@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "base/bytes.h"
 #include "base/text.h"
 #include "config/spec.h"
-#include "data/json.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "dialects/wso2/mediators/jdbc.h"
 #include "dialects/wso2/mediators/part.h"

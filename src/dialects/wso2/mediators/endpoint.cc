@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"

@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <set>
 
-#include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/wso2/names.h"
 #include "storage/uri.h"
 

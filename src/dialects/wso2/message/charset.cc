@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "data/json.h"
+#include "base/utf8.h"
 #include "expr/regex.h"
 #include "format/charset.h"
 
