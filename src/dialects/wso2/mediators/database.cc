@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/bytes.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "config/spec.h"
 #include "dialects/wso2/mediators/catalog.h"
