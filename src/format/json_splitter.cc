@@ -12,7 +12,7 @@
 #include "base/utf8.h"
 #include "data/json.h"
 #include "data/json_scan.h"
-#include "format/drift.h"
+#include "format/block_start.h"
 #include "format/json_end.h"
 #include "format/splitter.h"
 #include "format/stream_path.h"
@@ -47,16 +47,6 @@ bool StartsValue(char byte) {
          byte == 'n';
 }
 
-// Where the splitter stood at the start of a block. A file that fails goes on from its last good record once it has
-// been mended or completed, and the place in the document at that byte is found by splitting up to it again.
-struct BlockStart final : KeyedLayout {
-  std::optional<Value> SavedAt(const Block& block, size_t at) const override;
-
-  std::shared_ptr<const ReadOptions> options;
-  Value saved;
-  size_t from = 0;
-};
-
 class JsonSplitter final : public Splitter {
  public:
   JsonSplitter(std::shared_ptr<const ReadOptions> options, const Value& saved)
@@ -68,7 +58,8 @@ class JsonSplitter final : public Splitter {
         expect_(static_cast<Expect>(saved["expect"].uint64())) {}
 
   size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
-    if (block.layout == nullptr) block.layout = StartAt(from);
+    if (block.layout == nullptr)
+      block.layout = std::make_shared<BlockStart<JsonSplitter>>(options_, watch_, Save(), from);
     Scan(block.text.view(), from, at_end, block.records, [&] { return block.records.size() >= limit; });
     if (at_end && at_ == text_.size()) CheckEnd();
     return at_;
@@ -78,7 +69,7 @@ class JsonSplitter final : public Splitter {
     return Value::Object({{"open", open_}, {"expect", static_cast<int>(expect_)}, {"at", path_.Save()}});
   }
 
-  // Goes over text that has been split before.
+  // For BlockStart.
   void Replay(std::string_view text, size_t from, size_t to) {
     Records records;
     Scan(text, from, true, records, [&] { return at_ >= to; });
@@ -86,15 +77,6 @@ class JsonSplitter final : public Splitter {
 
  private:
   using Records = std::vector<Block::Span>;
-
-  std::shared_ptr<const Layout> StartAt(size_t from) const {
-    auto start = std::make_shared<BlockStart>();
-    start->watch = watch_;
-    start->options = options_;
-    start->saved = Save();
-    start->from = from;
-    return start;
-  }
 
   template <typename IsEnough>
   void Scan(std::string_view text, size_t from, bool at_end, Records& records, IsEnough is_enough) {
@@ -269,12 +251,6 @@ class JsonSplitter final : public Splitter {
   bool at_end_ = false;
   Arena scratch_;
 };
-
-std::optional<Value> BlockStart::SavedAt(const Block& block, size_t at) const {
-  JsonSplitter splitter(options, saved);
-  splitter.Replay(block.text.view(), from, at);
-  return splitter.Save();
-}
 
 }  // namespace
 

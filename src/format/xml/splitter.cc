@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "data/json.h"
+#include "format/block_start.h"
 #include "format/charset.h"
 #include "format/splitter.h"
 #include "format/xml/layout.h"
@@ -61,15 +62,6 @@ size_t SizeOfElement(std::string_view text, const XmlToken& start) {
   return at;
 }
 
-// Where the splitter stood at the start of a block. A file that fails goes on from its last good record once it has
-// been mended or completed, and the place in the document at that byte is found by splitting up to it again.
-struct BlockStart final : XmlLayout {
-  std::optional<Value> SavedAt(const Block& block, size_t at) const override;
-
-  Value saved;
-  size_t from = 0;
-};
-
 class XmlSplitter final : public Splitter {
  public:
   XmlSplitter(std::shared_ptr<const ReadOptions> options, const Value& saved)
@@ -84,7 +76,7 @@ class XmlSplitter final : public Splitter {
   }
 
   size_t Split(Block& block, size_t from, bool at_end, size_t limit) override {
-    if (block.layout == nullptr) block.layout = start_ = StartAt(from);
+    if (block.layout == nullptr) block.layout = layout_ = LayoutFrom(from);
     charset_ = block.file->charset;
     at_end_ = at_end;
     try {
@@ -105,24 +97,21 @@ class XmlSplitter final : public Splitter {
                           {"has_root", has_root_}});
   }
 
-  // Goes over text that has been split before.
-  void Replay(std::string_view text, size_t from) {
+  // For BlockStart.
+  void Replay(std::string_view text, size_t from, size_t to) {
     Records records;
     at_end_ = is_replay_ = true;
-    Scan(text, from, records, SIZE_MAX);
+    Scan(text.substr(0, to), from, records, SIZE_MAX);
   }
 
  private:
   using Records = std::vector<Block::Span>;
 
-  std::shared_ptr<BlockStart> StartAt(size_t from) const {
-    auto start = std::make_shared<BlockStart>();
-    start->watch = watch_;
-    start->options = options_;
-    start->doctype = doctype_;
-    start->saved = Save();
-    start->from = from;
-    return start;
+  std::shared_ptr<XmlLayout> LayoutFrom(size_t from) const {
+    auto layout = std::make_shared<BlockStart<XmlSplitter, XmlLayout>>(options_, watch_, Save(), from);
+    layout->options = options_;
+    layout->doctype = doctype_;
+    return layout;
   }
 
   void Scan(std::string_view text, size_t from, Records& records, size_t limit) {
@@ -249,7 +238,7 @@ class XmlSplitter final : public Splitter {
     }
     if (!IsUtf8(text)) throw Error(Fault::kBadFile, "the DOCTYPE " + NotValidIn(charset_));
     doctype_ = std::make_shared<XmlDoctype>(text);
-    if (start_) start_->doctype = doctype_;
+    if (layout_) layout_->doctype = doctype_;
     doctype_text_ = text;
   }
 
@@ -277,7 +266,7 @@ class XmlSplitter final : public Splitter {
   std::shared_ptr<const XmlDoctype> doctype_;
   bool has_root_;
 
-  std::shared_ptr<BlockStart> start_;  // Of the block that is being filled.
+  std::shared_ptr<XmlLayout> layout_;  // Of the block that is being filled.
   bool pauses_ = false;
   bool is_replay_ = false;
 
@@ -288,12 +277,6 @@ class XmlSplitter final : public Splitter {
   bool at_end_ = false;
   Buffer scratch_;
 };
-
-std::optional<Value> BlockStart::SavedAt(const Block& block, size_t at) const {
-  XmlSplitter splitter(options, saved);
-  splitter.Replay(block.text.view().substr(0, at), from);
-  return splitter.Save();
-}
 
 }  // namespace
 
