@@ -17,7 +17,7 @@ namespace {
 using Column = CsvLayout::Column;
 
 // Gives every column a name of its own.
-std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t width, CsvNotes& notes) {
+std::vector<Column> TidyColumns(const std::vector<std::string>& header, size_t width, TableNotes& notes) {
   std::vector<Column> columns(width);
   std::unordered_set<std::string> taken;
   size_t named = 0;
@@ -64,7 +64,7 @@ std::vector<Column> ExactColumns(const std::vector<std::string>& header, bool as
 }
 
 // The column with the very name, or else the only one that is spelled alike, which then takes the name.
-Column* Adopt(const std::string& name, std::vector<Column>& columns, CsvNotes& notes) {
+Column* Adopt(const std::string& name, std::vector<Column>& columns, TableNotes& notes) {
   const auto exact = std::ranges::find(columns, name, &Column::name);
   if (exact != columns.end()) return &*exact;
   const auto is_alike = [key = FoldName(name)](const Column& column) { return FoldName(column.name) == key; };
@@ -77,7 +77,7 @@ Column* Adopt(const std::string& name, std::vector<Column>& columns, CsvNotes& n
 
 // Returns the folded names of the columns that are missing, and may be.
 std::unordered_set<std::string> CheckDrift(const ExpectedColumns& expected, std::vector<Column>& columns,
-                                           CsvNotes& notes) {
+                                           TableNotes& notes) {
   std::unordered_map<std::string, size_t> alike;
   for (const std::string& name : expected.names) ++alike[FoldName(name)];
   std::unordered_set<std::string> missing;
@@ -96,7 +96,8 @@ std::unordered_set<std::string> CheckDrift(const ExpectedColumns& expected, std:
 }
 
 // A name that no column has may be an index.
-Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& columns, CsvNotes& notes) {
+Column& FindColumn(const TypeRule& rule, bool has_header, bool is_sheet, std::vector<Column>& columns,
+                   TableNotes& notes) {
   std::vector<std::string_view> names;
   if (has_header && !rule.index) {
     if (Column* column = Adopt(rule.column, columns, notes)) return *column;
@@ -107,17 +108,17 @@ Column& FindColumn(const TypeRule& rule, bool has_header, std::vector<Column>& c
   if (index >= 0) {
     throw Error(Fault::kBadFile,
                 fmt::format("types has a column {}, but rows end at index {}", index, columns.size() - 1),
-                "count from 0, and check the delimiter");
+                is_sheet ? "count from 0, and check the sheet" : "count from 0, and check the delimiter");
   }
   const std::optional<std::string_view> close = ClosestMatch(rule.column, names);
   throw Error(Fault::kBadFile, fmt::format("types has a column {}, but the header does not", Quoted(rule.column)),
               close ? fmt::format("did you mean {}?", Quoted(*close))
-                    : fmt::format("the header reads {}; if that is not right, set delimiter, skip_lines or header",
-                                  Quoted(Join(names, ", "))));
+                    : fmt::format("the header reads {}; if that is not right, set {}, skip_lines or header",
+                                  Quoted(Join(names, ", ")), is_sheet ? "sheet" : "delimiter"));
 }
 
 // Any rule may match no column, or several.
-void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, CsvNotes& notes) {
+void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, TableNotes& notes) {
   bool matched = false;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (rule.index ? *rule.index != i : !EqualsIgnoringCase(rule.column, columns[i].name)) continue;
@@ -132,7 +133,7 @@ void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, CsvNotes& 
 }  // namespace
 
 CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
-                     const std::vector<std::string>& names, size_t width, CsvNotes& notes)
+                     const std::vector<std::string>& names, size_t width, TableNotes& notes)
     : dialect(std::move(row_dialect)),
       spelling(std::move(cell_spelling)),
       rules(options.rules),
@@ -153,7 +154,7 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spellin
   for (const TypeRule& rule : options.types) {
     if (missing.contains(FoldName(rule.column))) continue;
     if (rules.find_layout) {
-      FindColumn(rule, has_header, columns, notes).type = rule.type;
+      FindColumn(rule, has_header, options.format == InputFormat::kXlsx, columns, notes).type = rule.type;
     } else {
       ApplyLoosely(rule, columns, notes);
     }

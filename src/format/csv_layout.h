@@ -11,13 +11,13 @@
 #include "data/batch.h"
 #include "format/block.h"
 #include "format/column_type.h"
-#include "format/csv_notes.h"
 #include "format/csv_row.h"
 #include "format/read_options.h"
+#include "format/table_notes.h"
 
 namespace millrace {
 
-// The columns of one CSV file, and how to read them.
+// The columns of one CSV file or sheet, and how to read them.
 struct CsvLayout : Layout {
   struct Column {
     enum class Role {
@@ -37,14 +37,14 @@ struct CsvLayout : Layout {
   // user should know. Throws Fault::kBadFile if the header cannot be used, lacks a column that has a type, or
   // has drifted further than the options allow.
   CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
-            const std::vector<std::string>& names, size_t width, CsvNotes& notes);
+            const std::vector<std::string>& names, size_t width, TableNotes& notes);
 
   CsvDialect dialect;
   Spelling spelling;
   ReadOptions::Rules rules;
   bool has_header;
   bool pads_short_rows;
-  std::vector<std::string> found;   // As in CsvNotes.
+  std::vector<std::string> found;   // As in TableNotes.
   std::vector<std::string> header;  // As the file has it, trimmed. Only if a row that repeats it is to be rejected.
   std::vector<Column> columns;
   mutable std::vector<std::atomic<bool>> warned;  // That a cell of the column stays text.

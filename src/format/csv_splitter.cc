@@ -33,8 +33,7 @@ class CsvSplitter : public Splitter {
                  .escape = options.escape,
                  .framed = saved["framed"].boolean(),
                  .rule = saved["rule"].text()},
-        decimal_comma_(saved["decimal_comma"].boolean()),
-        doubts_point_(saved["doubts_point"].boolean()),
+        mark_{saved["decimal_comma"].boolean(), saved["doubts_point"].boolean()},
         width_(saved["width"].uint64()) {
     for (const Value& name : saved["header"].items()) header_.push_back(name.text());
   }
@@ -64,11 +63,11 @@ class CsvSplitter : public Splitter {
                                  {"skipped", lines_skipped_},
                                  {"delimiter", dialect_.delimiter},
                                  {"padded", dialect_.padded},
-                                 {"decimal_comma", decimal_comma_},
+                                 {"decimal_comma", mark_.is_comma},
                                  {"width", width_},
                                  {"header", Value::Array({header_.begin(), header_.end()})}});
     if (dialect_.quote != options_.quote) saved.Set("unquoted", true);
-    if (doubts_point_) saved.Set("doubts_point", true);
+    if (mark_.doubts_point) saved.Set("doubts_point", true);
     if (dialect_.framed) saved.Set("framed", true);
     if (!dialect_.rule.empty()) saved.Set("rule", dialect_.rule);
     return saved;
@@ -94,8 +93,7 @@ class CsvSplitter : public Splitter {
     try {
       const CsvFindings findings = SniffCsv(text.substr(from, kCsvSampleSize), is_short && at_end, options_, notes_);
       dialect_ = findings.dialect;
-      decimal_comma_ = findings.decimal_comma;
-      doubts_point_ = findings.doubts_point;
+      mark_ = findings.mark;
       width_ = std::min(findings.width, kMostColumns);
       lines_skipped_ += CountLineEnds(text.substr(from, findings.start), false);
       return from + findings.start;
@@ -105,18 +103,13 @@ class CsvSplitter : public Splitter {
   }
 
   void MakeLayout(Block& block, size_t at) {
-    Spelling spelling = SpellingOf(options_);
-    if (decimal_comma_ && !spelling.is_mark_stated) spelling.decimal_mark = ',';
-    spelling.doubts_point = doubts_point_ && !spelling.is_mark_stated;
     try {
-      layout_ = std::make_shared<CsvLayout>(options_, dialect_, spelling, header_, width_, notes_);
+      layout_ = std::make_shared<CsvLayout>(options_, dialect_, mark_.SpellingWith(options_), header_, width_, notes_);
     } catch (const Error& error) {
       throw SplitError(at, error.what(), error.hint());
     }
     block.layout = layout_;
-    const std::vector<std::string>& found = notes_.found;
-    if (!found.empty()) LogInfo("{}: {}", block.file->name, Join({found.begin(), found.end()}, "; "));
-    for (const std::string& doubt : notes_.doubts) LogWarning("{}: {}", block.file->name, doubt);
+    notes_.Log(block.file->name);
   }
 
   void DoubtEnd(const Block& block) const {
@@ -125,10 +118,7 @@ class CsvSplitter : public Splitter {
     }
     if (block.records.empty() || options_.skip_last_lines > 0) return;
     const Block::Span span = block.records.back();
-    const std::string_view row = block.text.view().substr(span.begin, span.end - span.begin);
-    if (!IsRowOfTotals(row, dialect_)) return;
-    LogWarning("{}: the last row, {}, is read as a record; set skip_last_lines: 1 if it holds totals", block.file->name,
-               Quoted(row));
+    WarnIfRowOfTotals(block.file->name, block.text.view().substr(span.begin, span.end - span.begin), dialect_);
   }
 
   // Takes the rows that the vector loop is sure of.
@@ -261,12 +251,11 @@ class CsvSplitter : public Splitter {
   LineGuard guard_;
   uint64_t lines_skipped_;
   CsvDialect dialect_;  // Without a delimiter until the table is found.
-  bool decimal_comma_;
-  bool doubts_point_;
+  FoundMark mark_;
   size_t width_;  // 0 until it is known.
   std::vector<std::string> header_;
   std::shared_ptr<const CsvLayout> layout_;
-  CsvNotes notes_;
+  TableNotes notes_;
   std::vector<RawCell> cells_;
   LineEndFinder finder_;
   bool pauses_ = false;

@@ -58,7 +58,7 @@ Rereader::Rereader(ReadOptions options, const std::string& name, const std::stri
   if (format == InputFormat::kXml) {
     layout_ = RecallXmlLayout(options, saved);
   } else if (format == InputFormat::kXlsx) {
-    CsvNotes notes;
+    TableNotes notes;
     layout_ = std::make_shared<SheetLayout>(options, saved, notes);
   } else if (format == InputFormat::kCsv || format == InputFormat::kFixed) {
     saved.Set("line", Value());  // The file may have ended in the middle of one.

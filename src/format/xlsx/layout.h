@@ -19,7 +19,7 @@ inline constexpr std::string_view kUnreadableKey = "unreadable";
 // The columns of the table in a sheet. Their names and types go by the rules for CSV.
 struct SheetLayout final : Layout {
   // `saved` is what FindTable made. Adds to `notes` and throws as CsvLayout does.
-  SheetLayout(const ReadOptions& options, const Value& saved, CsvNotes& notes);
+  SheetLayout(const ReadOptions& options, const Value& saved, TableNotes& notes);
 
   std::string sheet;
   size_t left;  // The table's first column.

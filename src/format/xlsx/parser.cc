@@ -8,6 +8,7 @@
 #include "data/json.h"
 #include "format/charset.h"
 #include "format/splitter.h"
+#include "format/table_sample.h"
 #include "format/xlsx/layout.h"
 #include "format/xlsx/workbook.h"
 
@@ -16,12 +17,12 @@ namespace {
 
 using Column = CsvLayout::Column;
 
-CsvLayout TableOf(const ReadOptions& options, const Value& saved, CsvNotes& notes) {
-  Spelling spelling = SpellingOf(options);
-  if (saved["decimal_comma"].boolean() && !spelling.is_mark_stated) spelling.decimal_mark = ',';
+CsvLayout TableOf(ReadOptions options, const Value& saved, TableNotes& notes) {
+  options.format = InputFormat::kXlsx;  // It may have come from the file's name, and hints depend on it.
+  const FoundMark mark{saved["decimal_comma"].boolean(), saved["doubts_point"].boolean()};
   std::vector<std::string> names;
   for (const Value& name : saved["header"].items()) names.push_back(name.text());
-  return {options, {",", '"'}, std::move(spelling), names, saved["width"].uint64(), notes};
+  return {options, {",", '"'}, mark.SpellingWith(options), names, saved["width"].uint64(), notes};
 }
 
 bool IsBlank(Cell cell) { return cell.is_null() || (cell.kind == Kind::kText && TrimSpaces(cell.text()).empty()); }
@@ -137,7 +138,7 @@ class SheetParser final : public Parser {
 
 }  // namespace
 
-SheetLayout::SheetLayout(const ReadOptions& options, const Value& saved, CsvNotes& notes)
+SheetLayout::SheetLayout(const ReadOptions& options, const Value& saved, TableNotes& notes)
     : sheet(saved["sheet"].text()), left(saved["left"].uint64()), table(TableOf(options, saved, notes)) {
   for (const Column& column : table.columns) {
     // A column that a rule names has taken the rule's spelling.

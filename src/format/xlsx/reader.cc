@@ -53,14 +53,14 @@ void WriteRow(const SheetReader& row, size_t width, Buffer& json) {
 std::string AsCsv(std::string_view json, const SheetLayout& layout) {
   if (!IsUtf8(json)) return std::string(json);
   const Value row = Value::Parse(json);
-  std::string line;
+  std::vector<std::string> texts;
   for (size_t column = layout.left; column < row.items().size(); ++column) {
     const Value& cell = row.items()[column];
     std::string text = cell.type() == Value::Type::kText ? cell.text() : cell.is_null() ? "" : cell.ToJson();
     if (cell.type() == Value::Type::kNumber) std::ranges::replace(text, '.', layout.table.spelling.decimal_mark);
-    line += (column > layout.left ? "," : "") + AsCsvCell(text);
+    texts.push_back(std::move(text));
   }
-  return line;
+  return AsCsvLine(texts);
 }
 
 }  // namespace
@@ -129,7 +129,7 @@ class XlsxReader::Impl {
     } else {
       book_.emplace(source_, position_.offset);
     }
-    CsvNotes notes;
+    TableNotes notes;
     const Workbook::Sheet& sheet = FindSheet(*book_, options_.sheet, notes);
     try {
       table_ = FindTable(*book_, sheet, options_, notes);
@@ -144,8 +144,7 @@ class XlsxReader::Impl {
                   fmt::format("{} is partly read, from another sheet than {}", file_->name, Quoted(sheet.name)),
                   "put sheet back until the file is done, or use `millrace forget` to read it again from the top");
     }
-    if (!notes.found.empty()) LogInfo("{}: {}", file_->name, Join({notes.found.begin(), notes.found.end()}, "; "));
-    for (const std::string& doubt : notes.doubts) LogWarning("{}: {}", file_->name, doubt);
+    notes.Log(file_->name);
     rows_.emplace(*book_, sheet);
   }
 
@@ -204,9 +203,8 @@ class XlsxReader::Impl {
       block.trailer += (block.trailer.empty() ? "" : "\n") + AsCsv(row.json, *layout_);
     if (!pending_.empty()) {
       LogInfo("{}: skipped {} at the end", file_->name, Quoted(block.trailer));
-    } else if (const std::string last = AsCsv(json_.view(), *layout_); IsRowOfTotals(last, layout_->table.dialect)) {
-      LogWarning("{}: the last row, {}, is read as a record; set skip_last_lines: 1 if it holds totals", file_->name,
-                 Quoted(last));
+    } else {
+      WarnIfRowOfTotals(file_->name, AsCsv(json_.view(), *layout_), layout_->table.dialect);
     }
   }
 

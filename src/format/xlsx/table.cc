@@ -8,7 +8,9 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "format/charset.h"
-#include "format/csv_sniffer.h"
+#include "format/csv_row.h"
+#include "format/csv_writer.h"
+#include "format/table_header.h"
 
 namespace millrace {
 namespace {
@@ -16,7 +18,6 @@ namespace {
 using Sheet = Workbook::Sheet;
 using Type = SheetCell::Type;
 
-constexpr size_t kSampleRows = 64;
 constexpr size_t kLongestSampleCell = 256;
 constexpr size_t kLargestHeader = 1 << 20;  // Every checkpoint holds it.
 
@@ -47,12 +48,12 @@ const Sheet& NamedSheet(const Workbook& book, const std::string& name) {
 size_t WidthOf(const Workbook& book, const Sheet& sheet) {
   SheetReader rows(book, sheet);
   size_t width = 0;
-  for (size_t i = 0; i < kSampleRows && width < 2 && rows.Next(); ++i) width = std::max(width, rows.cells().size());
+  for (size_t i = 0; i < kMostSampleRows && width < 2 && rows.Next(); ++i) width = std::max(width, rows.cells().size());
   return std::min<size_t>(width, 2);
 }
 
 // The first that is visible and has values, unless that looks like a page of notes before the table.
-const Sheet& DefaultSheet(const Workbook& book, CsvNotes& notes) {
+const Sheet& DefaultSheet(const Workbook& book, TableNotes& notes) {
   const bool all_hidden = std::ranges::all_of(book.sheets(), &Sheet::is_hidden);
   std::vector<const Sheet*> filled;
   size_t first_width = 0;
@@ -76,17 +77,17 @@ const Sheet& DefaultSheet(const Workbook& book, CsvNotes& notes) {
   return filled.empty() ? book.sheets().front() : *filled.front();
 }
 
-struct SampleRow {
+struct SheetRow {
   uint64_t number;
   std::vector<SheetCell> cells;
 };
 
 // The first rows with a number of `least` or more. Their text is cut short, and lives in `arena`.
-std::vector<SampleRow> SampleOf(const Workbook& book, const Sheet& sheet, uint64_t least, Arena& arena) {
-  std::vector<SampleRow> sample;
-  for (SheetReader rows(book, sheet); sample.size() < kSampleRows && rows.Next(least);) {
+std::vector<SheetRow> FirstRows(const Workbook& book, const Sheet& sheet, uint64_t least, Arena& arena) {
+  std::vector<SheetRow> sample;
+  for (SheetReader rows(book, sheet); sample.size() < kMostSampleRows && rows.Next(least);) {
     if (IsBlankRow(rows.cells())) continue;
-    SampleRow& row = sample.emplace_back(SampleRow{rows.number(), {rows.cells().begin(), rows.cells().end()}});
+    SheetRow& row = sample.emplace_back(SheetRow{rows.number(), {rows.cells().begin(), rows.cells().end()}});
     // To the search for the header, a formula with no result is a figure like any other.
     for (SheetCell& cell : row.cells) {
       cell.text = arena.Copy(cell.type == Type::kUnreadable ? "0" : cell.text.substr(0, kLongestSampleCell));
@@ -95,26 +96,43 @@ std::vector<SampleRow> SampleOf(const Workbook& book, const Sheet& sheet, uint64
   return sample;
 }
 
-size_t LeftOf(std::span<const SampleRow> rows) {
+size_t LeftOf(std::span<const SheetRow> rows) {
   size_t left = SIZE_MAX;
-  for (const SampleRow& row : rows) left = std::min<size_t>(left, row.cells.front().column);
+  for (const SheetRow& row : rows) left = std::min<size_t>(left, row.cells.front().column);
   return left;
 }
 
-size_t RightOf(std::span<const SampleRow> rows) {
+size_t RightOf(std::span<const SheetRow> rows) {
   size_t right = 0;
-  for (const SampleRow& row : rows) right = std::max<size_t>(right, row.cells.back().column + 1);
+  for (const SheetRow& row : rows) right = std::max<size_t>(right, row.cells.back().column + 1);
   return right;
 }
 
-std::string CsvOf(std::span<const SheetCell> cells, size_t left, size_t right) {
-  std::string line;
-  size_t column = left;
-  for (const SheetCell& cell : cells) {
-    line.append(cell.column - std::exchange(column, cell.column), ',');
-    line += AsCsvCell(cell.text);
+// The rows as they are seen from column `left` on, all equally wide. A gap between two counts as an empty row.
+std::vector<SampleRow> SampleOf(std::span<const SheetRow> rows, size_t left, Arena& arena) {
+  const size_t width = RightOf(rows) - left;
+  std::vector<SampleRow> sample;
+  uint64_t next_number = rows.front().number;
+  for (const SheetRow& row : rows) {
+    std::vector<std::string> texts(width);
+    std::vector<SampleCell> cells(width);
+    for (const SheetCell& cell : row.cells) {
+      const size_t column = cell.column - left;
+      texts[column] = cell.text;
+      cells[column] = {.text = Trim(cell.text), .follows_space = column > 0 && cell.text.starts_with(' ')};
+    }
+    sample.emplace_back(arena.Copy(AsCsvLine(texts)), std::move(cells), row.number > next_number);
+    next_number = row.number + 1;
   }
-  return line.append(right - column - 1, ',');
+  return sample;
+}
+
+// A spreadsheet leaves each line in one cell if it opens CSV with the wrong delimiter.
+void DoubtOneColumn(const SampleRow& top, TableNotes& notes) {
+  if (top.width() != 1 || top.cells[0].text.find_first_of("\t,;|") == std::string_view::npos) return;
+  notes.doubts.push_back(
+      fmt::format("there is only one column, which starts with {}; if that is a line of CSV, read the CSV file instead",
+                  Quoted(top.cells[0].text)));
 }
 
 // From column `left` to the last that has one.
@@ -141,32 +159,25 @@ std::vector<Value> NamesIn(const SheetReader& header, size_t left) {
 
 }  // namespace
 
-const Sheet& FindSheet(const Workbook& book, const std::string& name, CsvNotes& notes) {
+const Sheet& FindSheet(const Workbook& book, const std::string& name, TableNotes& notes) {
   return name.empty() ? DefaultSheet(book, notes) : NamedSheet(book, name);
 }
 
-SheetTable FindTable(const Workbook& book, const Sheet& sheet, const ReadOptions& options, CsvNotes& notes) {
+SheetTable FindTable(const Workbook& book, const Sheet& sheet, const ReadOptions& options, TableNotes& notes) {
   Arena arena;
   const uint64_t least = options.skip_lines.value_or(0) + 1;
-  const std::vector<SampleRow> sample = SampleOf(book, sheet, least, arena);
-  if (sample.empty()) return {least};
+  const std::vector<SheetRow> rows = FirstRows(book, sheet, least, arena);
+  if (rows.empty()) return {least};
 
-  // The sample as the sheet would be saved in CSV, where an empty line stands for any gap.
-  const size_t sample_left = options.header ? LeftOf(sample) : 0;
-  const size_t right = RightOf(sample);
-  std::string csv;
-  std::vector<size_t> ends;
-  for (const SampleRow& row : sample) {
-    if (!ends.empty() && row.number > sample[ends.size() - 1].number + 1) csv += '\n';
-    csv += CsvOf(row.cells, sample_left, right) + '\n';
-    ends.push_back(csv.size());
-  }
-  ReadOptions as_csv = options;
-  as_csv.delimiter = ",";
-  const CsvFindings findings = SniffCsv(csv, true, as_csv, notes);
-  const auto top = std::min<size_t>(std::ranges::upper_bound(ends, findings.start) - ends.begin(), sample.size() - 1);
-  const std::span<const SampleRow> table = std::span(sample).subspan(top);
+  const std::vector<SampleRow> sample = SampleOf(rows, options.header ? LeftOf(rows) : 0, arena);
+  const HeaderChoice choice = FindHeader(sample, false, options);
+  AcceptHeader(sample, choice, notes);
+  const SampleRows sampled_table = SampleRows(sample).subspan(choice.row);
+  DoubtOneColumn(sampled_table.front(), notes);
+  if (options.header) DoubtHeader(sampled_table, options, notes);
+  const FoundMark mark = FindDecimalMark(sampled_table, false, options, notes);
 
+  const std::span<const SheetRow> table = std::span(rows).subspan(choice.row);
   const size_t left = options.header ? LeftOf(table) : 0;
   std::vector<Value> names;
   if (SheetReader header(book, sheet); options.header && header.Next(table.front().number)) {
@@ -178,7 +189,8 @@ SheetTable FindTable(const Workbook& book, const Sheet& sheet, const ReadOptions
                                {"width", width},
                                {"header", Value::Array(std::move(names))},
                                {"delimiter", ","},  // Of its trailer.
-                               {"decimal_comma", findings.decimal_comma}});
+                               {"decimal_comma", mark.is_comma}});
+  if (mark.doubts_point) saved.Set("doubts_point", true);
   return {table.front().number + (options.header ? 1 : 0), std::move(saved)};
 }
 
@@ -186,9 +198,11 @@ bool IsBlankRow(std::span<const SheetCell> cells) {
   return std::ranges::all_of(cells, [](const SheetCell& cell) { return TrimSpaces(cell.text).empty(); });
 }
 
-std::string AsCsvCell(std::string_view text) {
-  const bool needs_quotes = text.find_first_of(",\"\r\n") != std::string_view::npos;
-  return needs_quotes ? '"' + ReplaceAll(text, "\"", "\"\"") + '"' : std::string(text);
+std::string AsCsvLine(std::span<const std::string> cells) {
+  std::string line;
+  AppendCsvRow(cells, {",", '"'}, line);
+  line.pop_back();
+  return line;
 }
 
 }  // namespace millrace

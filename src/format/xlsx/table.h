@@ -8,14 +8,14 @@
 #include <string>
 
 #include "data/value.h"
-#include "format/csv_notes.h"
 #include "format/read_options.h"
+#include "format/table_notes.h"
 #include "format/xlsx/workbook.h"
 
 namespace millrace {
 
 // `name` is as in ReadOptions::sheet.
-const Workbook::Sheet& FindSheet(const Workbook& book, const std::string& name, CsvNotes& notes);
+const Workbook::Sheet& FindSheet(const Workbook& book, const std::string& name, TableNotes& notes);
 
 struct SheetTable {
   uint64_t first_row = 1;  // Below the header.
@@ -23,12 +23,12 @@ struct SheetTable {
 };
 
 // Titles are told from the header by the rules for CSV.
-SheetTable FindTable(const Workbook& book, const Workbook::Sheet& sheet, const ReadOptions& options, CsvNotes& notes);
+SheetTable FindTable(const Workbook& book, const Workbook::Sheet& sheet, const ReadOptions& options, TableNotes& notes);
 
 // Whether it holds nothing but spaces.
 bool IsBlankRow(std::span<const SheetCell> cells);
 
-// With quotes if it needs them.
-std::string AsCsvCell(std::string_view text);
+// With commas, and without a line end.
+std::string AsCsvLine(std::span<const std::string> cells);
 
 }  // namespace millrace
