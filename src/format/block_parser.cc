@@ -29,6 +29,12 @@ class WholeParser : public Parser {
   Kind kind_;
 };
 
+// Leaves the rows ascending, each with the first of its faults.
+void KeepFirstFaults(std::vector<RowError>& bad) {
+  std::ranges::stable_sort(bad, {}, &RowError::row);
+  bad.erase(std::ranges::unique(bad, {}, &RowError::row).begin(), bad.end());
+}
+
 // `bad` is ascending.
 void Unselect(Batch& batch, std::span<const RowError> bad) {
   if (bad.empty()) return;
@@ -92,7 +98,7 @@ class BlockParser::Impl {
     } catch (const SplitError& error) {
       CutShort(error, block, batch, bad_);
     }
-    std::ranges::sort(bad_, {}, &RowError::row);
+    KeepFirstFaults(bad_);
     Unselect(batch, bad_);
     try {
       const auto* keyed = dynamic_cast<const KeyedLayout*>(block.layout.get());

@@ -194,11 +194,10 @@ class FixedParser final : public Parser {
     columns_.clear();
     for (const Field& field : fixed_->fields) columns_.push_back(batch.AddColumn(batch.arena().Copy(field.name)));
 
-    bad_.clear();
     std::erase_if(batch.selection(), [&](Row row) {
       std::string reason = CutRow(block, row);
       if (reason.empty()) return false;
-      bad_.push_back({row, std::move(reason)});
+      bad.push_back({row, std::move(reason)});
       return true;
     });
     for (size_t i = 0; i < columns_.size(); ++i) {
@@ -206,15 +205,10 @@ class FixedParser final : public Parser {
       failed_.clear();
       ConvertColumn(field.type, layout.spelling, columns_[i], batch.selection(), batch.arena(), failed_);
       for (const Row row : failed_) {
-        bad_.push_back({row, fmt::format("field {}: {}", Printable(field.name),
-                                         ExplainFailure(field.type, layout.spelling, columns_[i][row].text()))});
+        bad.push_back({row, fmt::format("field {}: {}", Printable(field.name),
+                                        ExplainFailure(field.type, layout.spelling, columns_[i][row].text()))});
       }
     }
-
-    // A row is rejected for the first of its faults.
-    std::ranges::stable_sort(bad_, {}, &RowError::row);
-    const auto repeats = std::ranges::unique(bad_, {}, &RowError::row);
-    std::move(bad_.begin(), repeats.begin(), std::back_inserter(bad));
   }
 
  private:
@@ -272,7 +266,6 @@ class FixedParser final : public Parser {
   const FixedOptions* fixed_ = nullptr;
   std::vector<Cell*> columns_;
   std::vector<uint32_t> starts_;
-  std::vector<RowError> bad_;
   std::vector<Row> failed_;
 };
 

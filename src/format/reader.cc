@@ -17,9 +17,6 @@
 namespace millrace {
 namespace {
 
-// Beyond max_record. Together they keep the offsets in a block within 32 bits.
-constexpr size_t kMostBlockBytes = 1 << 30;
-
 std::unique_ptr<Splitter> MakeSplitter(InputFormat format, const ReadOptions& options, const Value& saved) {
   switch (format) {
     case InputFormat::kCsv:
@@ -42,6 +39,11 @@ std::unique_ptr<Splitter> MakeSplitter(InputFormat format, const ReadOptions& op
 }
 
 }  // namespace
+
+SplitError ChunkTooLarge() {
+  return {0, fmt::format("a chunk of records is larger than {}", FormatSize(kMostBlockBytes)),
+          "make the chunks smaller"};
+}
 
 class BlockReader::Impl {
  public:
@@ -146,10 +148,7 @@ class BlockReader::Impl {
         if (block.text.size() < limits_.bytes || done == 0) continue;
         limit = RecordLimit(block.records.size());
         if (block.records.size() == limit) return done;
-        if (block.text.size() > kMostBlockBytes + options_.max_record) {
-          throw SplitError(0, fmt::format("a chunk of records is larger than {}", FormatSize(kMostBlockBytes)),
-                           "make the chunks smaller");
-        }
+        if (block.text.size() > kMostBlockBytes + options_.max_record) throw ChunkTooLarge();
       }
     } catch (const SplitError& error) {
       block.Fail(error.at(), error);

@@ -46,14 +46,21 @@ class SplitError : public Error {
   size_t at_;
 };
 
+// Beyond max_record. Together they keep the offsets in a block within 32 bits.
+inline constexpr size_t kMostBlockBytes = 1 << 30;
+
+// For a block that has passed that size before it may end.
+SplitError ChunkTooLarge();
+
 // Turns records into cells. One for each thread and format, reused from file to file.
 class Parser {
  public:
   virtual ~Parser() = default;
 
   // `batch` has been reset to one row for each record, with the flawed ones and those that are not valid UTF-8 already
-  // out of the selection. Gives it its shape and columns, and adds to `bad` the rows that it cannot read, ascending;
-  // the caller unselects those. Throws a SplitError if the file is broken, after making good the rows before that byte.
+  // out of the selection. Gives it its shape and columns, and adds to `bad` each fault that it finds in a row. The
+  // caller unselects those rows, and keeps the first reason for each. Throws a SplitError if the file is broken, after
+  // making good the rows before that byte.
   virtual void Parse(const Block& block, Batch& batch, std::vector<RowError>& bad) = 0;
 };
 

@@ -12,6 +12,7 @@
 #include "base/utf8.h"
 #include "data/json.h"
 #include "format/csv_sniffer.h"
+#include "format/splitter.h"
 #include "format/xlsx/layout.h"
 #include "format/xlsx/table.h"
 #include "format/xlsx/workbook.h"
@@ -23,7 +24,6 @@ namespace {
 constexpr size_t kLargestKept = 32 << 20;
 
 constexpr size_t kLeastRead = 4096;
-constexpr size_t kMostBlockBytes = 1 << 30;
 
 // As layout.h has it, with `width` cells or more.
 void WriteRow(const SheetReader& row, size_t width, Buffer& json) {
@@ -173,9 +173,8 @@ class XlsxReader::Impl {
     if ((position_.records + block.records.size()) % limits_.multiple == 0) {
       return block.text.size() >= limits_.bytes || block.records.size() >= limits_.records;
     }
-    if (block.text.size() <= kMostBlockBytes) return false;
-    throw Error(Fault::kBadFile, fmt::format("a chunk of records is larger than {}", FormatSize(kMostBlockBytes)),
-                "make the chunks smaller");
+    if (block.text.size() > kMostBlockBytes) throw ChunkTooLarge();
+    return false;
   }
 
   // A row that is no record is an empty line.
