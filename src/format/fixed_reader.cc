@@ -68,6 +68,8 @@ class FixedSplitter final : public Splitter {
       if (layout_->fixed.record_length > 0) {
         from = SplitByLength(block, from, at_end);
       } else if (const std::optional<size_t> end = guard_.Take(block, from, at_end)) {
+        // Where files were joined, a byte-order mark would shift every field of the line.
+        if (block.text.view().substr(from).starts_with(kByteOrderMark)) from += kByteOrderMark.size();
         Take(block, from, *end);
         from = guard_.Leave(block.text.view(), *end);
       }
