@@ -308,6 +308,11 @@ def test_fixed_width_text_reads_like_clean_text(work, content, flags):
     assert convert(work, content, *FIELDS, *flags, name="a.txt").stdout == FIXED_RECORDS
 
 
+def test_fixed_width_files_that_were_joined_with_their_marks(work):
+    done = convert(work, "\ufeffab12  \n\ufeffcd34  \n", "--fields", "a=2,b=4", name="a.txt")
+    assert records(done) == [{"a": "ab", "b": "12"}, {"a": "cd", "b": "34"}]
+
+
 def test_positions_and_filler(work):
     done = convert(work, "20250304xxab....\n", "--fields", "day=8,year=1-4,code=11-12,filler=4", name="a.txt")
     assert records(done) == [{"day": "20250304", "year": "2025", "code": "ab"}]

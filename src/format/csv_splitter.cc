@@ -143,7 +143,22 @@ class CsvSplitter : public Splitter {
       from = end + 1;
     }
     block.records.resize(record - block.records.data());
-    return from;
+    return skips_marks() ? StopAtMark(block, count, from) : from;
+  }
+
+  // Where files were joined, a byte-order mark starts a row. With a header that row repeats it, and is rejected.
+  bool skips_marks() const { return !options_.header && options_.rules.find_layout; }
+
+  // Takes back the records from the first on that has a mark, not counting those before `first`. Returns where to go
+  // on.
+  static size_t StopAtMark(Block& block, size_t first, size_t end) {
+    for (size_t i = first; i < block.records.size(); ++i) {
+      const size_t begin = block.records[i].begin;
+      if (!block.text.view().substr(begin).starts_with(kByteOrderMark)) continue;
+      block.records.resize(i);
+      return begin;
+    }
+    return end;
   }
 
   // Takes any one row, or returns `from` if that needs more text.
@@ -154,6 +169,7 @@ class CsvSplitter : public Splitter {
     const std::optional<size_t> line_end = guard_.Take(block, from, at_end);
     if (is_header && !block.flaws.empty()) FailHeader(block, start);
     if (!line_end) return from;
+    if (skips_marks() && text.substr(from).starts_with(kByteOrderMark)) return from + kByteOrderMark.size();
     if (IsSkipped(text.substr(from, *line_end - from))) return guard_.Leave(text, *line_end);
 
     // Stopping at the first cell too many bounds how often a run of damaged rows is scanned again.

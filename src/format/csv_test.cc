@@ -52,6 +52,9 @@ TEST(Csv, ReadsQuotesAndLineEnds) {
       {"", "a,b\n3\" bore,8\"\"\n\"1\" ,\"2\"\t\n", {R"({"a":"3\" bore","b":"8\"\""})", k12}},
       {"", "a\n\"\"\n\nx\n", {R"({"a":""})", R"({"a":"x"})"}},
       {"header: false", "1,2\n3,4\n5\n", {R"(["1","2"])", R"(["3","4"])", "!has 1 cell instead of 2"}},
+      {"header: false",
+       "1,2\n\uFEFF3,4\r\uFEFF\n\uFEFF\"5,\n\",\uFEFF\n",
+       {R"(["1","2"])", R"(["3","4"])", "[\"5,\\n\",\"\uFEFF\"]"}},
       {"quote: none", "a,b\n\"1,2\"\n", {R"({"a":"\"1","b":"2\""})"}},
       {"quote: \"'\"", "a,b\n'it''s, so',\"\n", {R"({"a":"it's, so","b":"\""})"}},
       {"delimiter: '||'", "a||b\n\"x\ny\"||p|q\n1||2", {R"({"a":"x\ny","b":"p|q"})", k12}},
@@ -366,8 +369,8 @@ TEST(Csv, VectorLoopsAgreeWithThePlainParser) {
 }
 
 TEST(Csv, AnyTextReadsTheSameHoweverItIsCut) {
-  const std::string_view pieces[] = {"a",  "b", "1",  "2.5", ",",  ",", ";", "\t",  "\"",
-                                     "\"", " ", "\n", "\n",  "\r", "#", "é", "\xE9"};
+  const std::string_view pieces[] = {"a",  "b", "1",  "2.5", ",",  ",", ";", "\t",   "\"",
+                                     "\"", " ", "\n", "\n",  "\r", "#", "é", "\xE9", "\uFEFF"};
   const std::string_view options[] = {"",
                                       "header: false",
                                       "max_record: 6",

@@ -80,7 +80,7 @@ TEST(FixedWidth, GivesTheSameRecordsHoweverItIsRead) {
     const std::string layout = dice.OneOf({"", ", skip_lines: 1", ", header: true", ", skip_last_lines: 1",
                                            ", width_unit: bytes", ", record_length: 5", ", max_record: 6B"});
     std::string text =
-        dice.OneOf({"", "a b\n--\n"}) + dice.RunOf(30, {"1", "02", " ", "é", "x", "\n", "\r\n", "a b\n"});
+        dice.OneOf({"", "a b\n--\n"}) + dice.RunOf(30, {"1", "02", " ", "é", "x", "\n", "\r\n", "a b\n", "\n\uFEFF"});
     if (layout.find("length") != std::string::npos) text = dice.RunOf(30, {"1", "02", " ", "é", "x"});
     ExpectSameHoweverRead(text, OptionsOf("{fields: {a: 2, b: 3}, types: {a: integer}" + layout +
                                           dice.OneOf({"}", ", charset: Shift_JIS}"})));
