@@ -114,6 +114,19 @@ def test_a_doubtful_reading_gets_a_warning(work, content, options, doubt):
     assert any("warn" in line and doubt in line for line in log.splitlines()), log
 
 
+@pytest.mark.parametrize("content, options, status", [
+    ("grain,kg\noats,some\nrye,25\n", ["--types", "kg=integer"], 3),
+    ("grain,kg\n,some\nrye,25\n", ["--types", "kg=integer"], 3),
+    ("grain,kg\noats,some\nrye,25\n", ["--expected-columns", "grain,kg"], 0),
+    ("grain,2025\nrye,25\n", ["--types", "grain=string"], 0),
+])
+def test_a_header_that_the_flow_names_is_not_doubted(work, content, options, status):
+    work.write("a.csv", content)
+    done = work.millrace("convert", "a.csv", "-", "--rejects", "bad.jsonl", *options, status=status)
+    assert '"grain":"rye"' in done.stdout
+    assert not any(doubt in done.stderr for doubt in ["skip_lines", "units", "--no-header"]), done.stderr
+
+
 @pytest.mark.parametrize("name, content, reason", [
     ("a.csv", CLEAN + CLEAN.splitlines()[0], "repeats the header"),
     ("a.csv", CLEAN + '3,Kai,"1,234",true\n', "decimal_mark"),

@@ -189,6 +189,29 @@ def test_what_a_cell_becomes(work, cell, value):
     assert convert(work, with_rows(f"<row>{cell}</row>"), "--no-header").stdout == f"[{value}]\n"
 
 
+@pytest.mark.parametrize("rows, flags, status, advice", [
+    (TABLE, ["--types", "weight=number"], 1, "set sheet, skip_lines or header"),
+    (TABLE, ["--types", "9=number"], 1, "check the sheet"),
+    ([["lot;buyer"], ["1;Ada"]], [], 0, "read the CSV file instead"),
+])
+def test_advice_on_a_sheet_names_no_option_of_csv(work, rows, flags, status, advice):
+    log = convert(work, by_openpyxl(rows), *flags, status=status).stderr
+    assert advice in log and "delimiter" not in log
+
+
+def test_the_dialect_of_csv_plays_no_part_in_a_sheet(work):
+    assert records(convert(work, by_openpyxl([["'a'", "'b'"], [1, 2]]))) == [{"'a'": 1, "'b'": 2}]
+    titled = by_openpyxl([["Sales, May, by lot"], ["lot", "kg"], [1, 2]])
+    assert records(convert(work, titled, "--quote", "none")) == [{"lot": 1, "kg": 2}]
+
+
+def test_text_with_both_decimal_marks_is_not_guessed_at(work):
+    rows = [["kg"], [1.234], ["1,5"], ["2.5"], ["1.234"]]
+    done = convert(work, by_openpyxl(rows), "--types", "kg=number", "--rejects", "bad", status=3)
+    assert records(done) == [{"kg": 1.234}, {"kg": 2.5}]
+    assert all("decimal_mark" in reject["reason"] for reject in work.records("bad"))
+
+
 def test_types_apply_to_text_and_to_a_cell_s_own_value(work):
     rows = [["Lot", "Unit Price", "day", "code"], ["7", "1.234,5", "4.3.2025", 12],
             [8, 1.234, datetime.datetime(2025, 3, 4), True], [], [9.5, 1, None], [10, 1, 45720], [11, "#N/A"]]
