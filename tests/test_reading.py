@@ -105,6 +105,7 @@ def test_windows_1252_is_never_guessed_or_replaced(work):
     (CLEAN.replace(",", "^"), [], "only one column"),
     ("grain,kg\nrye,25\nTotal,25\n", [], "skip_last_lines"),
     ("grain,weight\n,kg\nrye,25\n", [], "holds units"),
+    ("lot,weight\n-,kg\n1,25\n", ["--types", "lot=integer", "--nulls", "n/a,-"], "holds units"),
     ("1,Ada\n2,Kai\n", [], "--no-header"),
     ("grain,weight\nkind,kg\nrye,25\n", [], "has no figures"),
 ])

@@ -94,10 +94,12 @@ bool HasKnownNames(const SampleRow& row, const ReadOptions& options) {
 }
 
 // Whether the row below the header has a value that must convert, so that words there cannot pass unseen.
-bool StartsWithTypedValue(SampleRows table, const std::vector<TypeRule>& types) {
-  return std::ranges::any_of(types, [&](const TypeRule& rule) {
+bool StartsWithTypedValue(SampleRows table, const ReadOptions& options) {
+  return std::ranges::any_of(options.types, [&](const TypeRule& rule) {
     const size_t column = ColumnOf(rule, table[0]);
-    return rule.type != ColumnType::kString && column < table[1].width() && !table[1].cells[column].text.empty();
+    if (rule.type == ColumnType::kString || column >= table[1].width()) return false;
+    const std::string_view text = table[1].cells[column].text;
+    return !text.empty() && std::ranges::count(options.nulls, text) == 0;
   });
 }
 
@@ -185,7 +187,7 @@ void DoubtHeader(SampleRows table, const ReadOptions& options, TableNotes& notes
   if (const size_t second = is_known || options.skip_lines ? 0 : FindSecondHeader(table); second > 0) {
     notes.doubts.push_back(fmt::format("{} has no figures, unlike the rows below; set skip_lines if it is the header",
                                        Quoted(table[second].line)));
-  } else if (StartsWithUnits(table.subspan(1)) && !StartsWithTypedValue(table, options.types)) {
+  } else if (StartsWithUnits(table.subspan(1)) && !StartsWithTypedValue(table, options)) {
     notes.doubts.push_back(fmt::format(
         "{} is read as a record; if it holds units, give those columns types or filter it out", Quoted(table[1].line)));
   }
