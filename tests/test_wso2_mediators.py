@@ -45,6 +45,7 @@ def test_expressions(work):
         "get-property('site')": "north", "get-property('transport', 'FILE_NAME')": "a", "get-property('unset')": "",
         "fn:concat($ctx:n, '-', get-property('n'))": "5-5", "number($ctx:n) + 1": "6.0", "$ctx:n = '5'": "true",
         "//jsonObject/id": "7", "count(//items)": "2.0", "base64Decode(base64Encode('é'))": "é",
+        "upper-case('Straße')": "STRASSE", "lower-case('ÅSA')": "åsa",
         "url-encode('a b')": "a%20b", "string-length(get-property('SYSTEM_DATE', 'yyyy'))": "4.0",
     }
     setup = """<property name="n" value="5"/><property name="rows" value='[{"a":"x"}]'/>"""

@@ -1,7 +1,5 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
-#include <unicode/bytestream.h>
-#include <unicode/casemap.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -12,6 +10,7 @@
 #include "base/utf8.h"
 #include "data/json.h"
 #include "expr/function.h"
+#include "expr/letter_case.h"
 
 namespace millrace::expr {
 namespace {
@@ -81,14 +80,7 @@ Cell ChangeCase(const Call& call) {
     std::ranges::transform(text, changed, [](char c) { return c >= kFirst && c < kFirst + 26 ? c ^ 0x20 : c; });
     return Cell::Of(Kind::kText, {changed, text.size()});
   }
-  std::string changed;
-  icu::StringByteSink<std::string> sink(&changed);
-  UErrorCode status = U_ZERO_ERROR;
-  const icu::StringPiece piece(text.data(), static_cast<int32_t>(text.size()));
-  (kUpper ? icu::CaseMap::utf8ToUpper("", 0, piece, sink, nullptr, status)
-          : icu::CaseMap::utf8ToLower("", 0, piece, sink, nullptr, status));
-  if (U_FAILURE(status)) throw Error(Fault::kBadRecord, u_errorName(status));
-  return call.Text(changed);
+  return call.Text(kUpper ? UpperCase(text) : LowerCase(text));
 }
 
 template <bool kLeft, bool kRight>

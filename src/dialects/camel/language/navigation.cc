@@ -1,7 +1,6 @@
 #include "dialects/camel/language/navigation.h"
 
 #include <fmt/core.h>
-#include <unicode/locid.h>
 #include <unicode/unistr.h>
 
 #include <cctype>
@@ -14,6 +13,7 @@
 #include "dialects/camel/language/tokenize.h"
 #include "dialects/camel/message/exception.h"
 #include "expr/java_regex.h"
+#include "expr/letter_case.h"
 
 namespace millrace::camel {
 namespace {
@@ -119,8 +119,8 @@ const Method kMethods[] = {
     {"toString", 0, 0, [](C c) { return Object::String(c.text()); }},
     {"trim", 0, 0, [](C c) { return Object::String(Trim(c.text())); }},
     {"strip", 0, 0, [](C c) { return Narrow(c.wide().trim()); }},
-    {"toUpperCase", 0, 0, [](C c) { return Narrow(c.wide().toUpper(icu::Locale::getRoot())); }},
-    {"toLowerCase", 0, 0, [](C c) { return Narrow(c.wide().toLower(icu::Locale::getRoot())); }},
+    {"toUpperCase", 0, 0, [](C c) { return Object::String(UpperCase(c.text())); }},
+    {"toLowerCase", 0, 0, [](C c) { return Object::String(LowerCase(c.text())); }},
     {"substring", 1, 2,
      [](C c) {
        return Substring(c, c.integer(0), c.arguments.size() > 1 ? std::optional(c.integer(1)) : std::nullopt);
@@ -137,7 +137,7 @@ const Method kMethods[] = {
     {"startsWith", 1, 1, [](C c) { return Object::Boolean(c.text().starts_with(c.text(0))); }},
     {"endsWith", 1, 1, [](C c) { return Object::Boolean(c.text().ends_with(c.text(0))); }},
     {"equals", 1, 1, [](C c) { return Object::Boolean(c.text() == c.text(0)); }},
-    {"equalsIgnoreCase", 1, 1, [](C c) { return Object::Boolean(c.wide().caseCompare(c.wide(0), 0) == 0); }},
+    {"equalsIgnoreCase", 1, 1, [](C c) { return Object::Boolean(FoldedCase(c.text()) == FoldedCase(c.text(0))); }},
     {"get", 1, 1, [](C c) { return Item(c.self, c.text(0), false); }},
     {"containsKey", 1, 1,
      [](C c) { return Object::Boolean(std::ranges::find(c.self.keys(), c.text(0)) != c.self.keys().end()); },

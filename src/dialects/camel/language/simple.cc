@@ -1,7 +1,6 @@
 #include "dialects/camel/language/simple.h"
 
 #include <fmt/core.h>
-#include <unicode/unistr.h>
 
 #include <cctype>
 #include <optional>
@@ -11,6 +10,7 @@
 #include "dialects/camel/message/exception.h"
 #include "expr/conversion.h"
 #include "expr/java_regex.h"
+#include "expr/letter_case.h"
 
 namespace millrace::camel {
 namespace {
@@ -70,10 +70,7 @@ Formula Joined(std::vector<Formula> pieces) {
   };
 }
 
-std::string Folded(const Object& value) {
-  std::string folded;
-  return icu::UnicodeString::fromUTF8(value.ToText()).foldCase().toUTF8String(folded);
-}
+std::string Folded(const Object& value) { return FoldedCase(value.ToText()); }
 
 using Left = const Object&;
 using Right = const Object&;

@@ -19,6 +19,7 @@
 #include "dialects/camel/language/tokenize.h"
 #include "dialects/camel/message/exception.h"
 #include "dialects/camel/program.h"
+#include "expr/letter_case.h"
 #include "expr/moment.h"
 #include "expr/regex.h"
 
@@ -265,8 +266,7 @@ Formula Date(Rest rest) {
 Formula Environment(Rest rest) {
   if (rest.size() < 2) throw Error(Fault::kUsage, "a name is missing");
   const std::string name(rest.substr(1, rest.size() - (rest.starts_with('[') ? 2 : 1)));
-  std::string shouted = ReplaceAll(ReplaceAll(name, "-", "_"), ".", "_");
-  for (char& letter : shouted) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  const std::string shouted = UpperCase(ReplaceAll(ReplaceAll(name, "-", "_"), ".", "_"));
   const char* value = std::getenv(std::getenv(name.c_str()) != nullptr ? name.c_str() : shouted.c_str());
   return Constant(value == nullptr ? Object() : Object::String(Object(Type::kBytes, value).ToText()));
 }

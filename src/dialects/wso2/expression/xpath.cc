@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 #include <libxml/xpath.h>
 #include <libxml/xpathInternals.h>
-#include <unicode/locid.h>
-#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <array>
@@ -17,6 +15,7 @@
 #include "base/utf8.h"
 #include "dialects/wso2/expression/lookup.h"
 #include "dialects/wso2/names.h"
+#include "expr/letter_case.h"
 #include "expr/regex.h"
 #include "net/percent.h"
 
@@ -39,13 +38,6 @@ struct Function {
   std::optional<Property> (*run)(const Call& call);
 };
 
-std::optional<Property> ChangeCase(const std::string& text, bool upper) {
-  icu::UnicodeString wide = icu::UnicodeString::fromUTF8(text);
-  Property changed;
-  (upper ? wide.toUpper(icu::Locale::getRoot()) : wide.toLower(icu::Locale::getRoot())).toUTF8String(changed.text);
-  return changed;
-}
-
 constexpr std::array<Function, 7> kFunctions{{
     {"get-property", 1, 2,
      [](const Call& call) {
@@ -63,8 +55,8 @@ constexpr std::array<Function, 7> kFunctions{{
      }},
     {"url-encode", 1, 1,
      [](const Call& call) { return std::optional(Property{PercentEncode(call.arguments[0], ";/?:@&=+$,!*'()")}); }},
-    {"upper-case", 1, 1, [](const Call& call) { return ChangeCase(call.arguments[0], true); }},
-    {"lower-case", 1, 1, [](const Call& call) { return ChangeCase(call.arguments[0], false); }},
+    {"upper-case", 1, 1, [](const Call& call) { return std::optional(Property{UpperCase(call.arguments[0])}); }},
+    {"lower-case", 1, 1, [](const Call& call) { return std::optional(Property{LowerCase(call.arguments[0])}); }},
     {"ends-with", 2, 2,
      [](const Call& call) {
        const bool ends = call.arguments[0].ends_with(call.arguments[1]);
