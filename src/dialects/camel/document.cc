@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
-#include <initializer_list>
 
+#include "base/names.h"
 #include "base/text.h"
 #include "config/yaml.h"
 #include "data/json.h"
@@ -17,10 +17,6 @@
 
 namespace millrace::camel {
 namespace {
-
-bool IsOneOf(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
 
 ConfigNode Entry(const std::string& name, ConfigNode value) {
   ConfigNode map = ConfigNode::Map(value.place);

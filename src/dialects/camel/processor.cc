@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/names.h"
 #include "dialects/camel/route.h"
 #include "dialects/camel/step.h"
 #include "engine/run.h"
@@ -34,11 +35,10 @@ class MemorySink final : public Sink, public Encoder {
 
 // It belongs to the connection or the login, and is no attribute in either direction.
 bool IsTransportHeader(std::string_view name) {
-  static const std::vector<std::string_view> names = Split(
-      "accept accept-encoding authorization connection content-encoding content-length content-type cookie date expect "
-      "host keep-alive proxy-authorization set-cookie te trailer transfer-encoding upgrade user-agent",
-      ' ');
-  return std::ranges::find(names, AsciiLower(name)) != names.end();
+  return IsOneOf(AsciiLower(name),
+                 {"accept", "accept-encoding", "authorization", "connection", "content-encoding", "content-length",
+                  "content-type", "cookie", "date", "expect", "host", "keep-alive", "proxy-authorization", "set-cookie",
+                  "te", "trailer", "transfer-encoding", "upgrade", "user-agent"});
 }
 
 Attributes AttributesOf(const IncomingRequest& request) {

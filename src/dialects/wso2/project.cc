@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -47,10 +48,11 @@ void Project::Deploy(Element artifact, Problems& problems) {
     return;
   }
   const Key key(artifact.name, artifact.Attribute(artifact.name == "localEntry" ? "key" : "name"));
-  if (key.second.empty()) return Warn(artifact.place, fmt::format("this <{}> has no name and is not used", key.first));
+  if (key.second.empty())
+    return WarnAt(artifact.place, fmt::format("this <{}> has no name and is not used", key.first));
   if (const Element* first = Find(key.first, key.second)) {
     problems.Add(artifact.place, fmt::format("there is another {} named {}", key.first, Quoted(key.second)),
-                 fmt::format("rename this one, or the one at {}", Describe(first->place)));
+                 fmt::format("rename this one, or the one at {}", FileAndLine(first->place)));
   }
   artifacts_.emplace(key, std::move(artifact));
 }

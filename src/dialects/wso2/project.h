@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/stop.h"
-#include "dialects/wso2/element.h"
 #include "storage/locator.h"
+#include "xml/element.h"
 
 namespace millrace::wso2 {
 

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/names.h"
 #include "base/units.h"
+#include "config/report.h"
 #include "dialects/camel/language/simple.h"
 
 namespace millrace::camel {
@@ -157,10 +159,10 @@ Steps Compiler::CompileSteps(const ConfigNode& list) {
     const auto eip = std::ranges::find(Eips(), entry->key, [](const Eip& known) { return known.spec.name; });
     if (eip != Eips().end()) {
       steps.push_back(
-          {eip->compile(Read(*eip, *entry)), fmt::format("{}({})", entry->key, Describe(entry->key_place))});
+          {eip->compile(Read(*eip, *entry)), fmt::format("{}({})", entry->key, FileAndLine(entry->key_place))});
     } else if (entry->key == "onException") {
       own_handlers_.push_back(CompileOnException(*entry, *this));
-    } else if (entry->key == "bean" || entry->key == "process" || entry->key == "script") {
+    } else if (IsOneOf(entry->key, {"bean", "process", "script"})) {
       problems_.Add(entry->key_place, fmt::format("the step {} needs a JVM", entry->key));
     } else {
       std::vector<std::string_view> names;
@@ -174,9 +176,8 @@ Steps Compiler::CompileSteps(const ConfigNode& list) {
 
 Clause Compiler::Read(const Eip& eip, const ConfigNode& node) {
   ConfigNode options = eip.has_expression ? WithoutExpression(node) : node;
-  std::erase_if(options.children, [](const ConfigNode& entry) {
-    return entry.key == "id" || entry.key == "description" || entry.key == "disabled";
-  });
+  std::erase_if(options.children,
+                [](const ConfigNode& entry) { return IsOneOf(entry.key, {"id", "description", "disabled"}); });
   return {node, Settings(eip.spec, std::move(options), problems_), *this};
 }
 
@@ -198,10 +199,6 @@ std::optional<std::string_view> DirectName(std::string_view uri) {
   if (!uri.starts_with("direct:")) return std::nullopt;
   uri.remove_prefix(uri.starts_with("direct://") ? 9 : 7);
   return uri.substr(0, uri.find('?'));
-}
-
-std::string Describe(const Place& place) {
-  return place.file ? fmt::format("{}:{}", place.file->name, place.line) : "";
 }
 
 }  // namespace millrace::camel

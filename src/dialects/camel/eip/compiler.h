@@ -77,7 +77,4 @@ class Compiler {
   bool has_route_ = false;
 };
 
-// "file:line".
-std::string Describe(const Place& place);
-
 }  // namespace millrace::camel

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "config/report.h"
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/message/exception.h"
 
@@ -50,7 +51,7 @@ Action StopRoute(const Clause& /*clause*/) {
 }
 
 Action Validate(const Clause& clause) {
-  return [holds = clause.Condition(), place = Describe(clause.node.key_place)](Exchange& exchange) {
+  return [holds = clause.Condition(), place = FileAndLine(clause.node.key_place)](Exchange& exchange) {
     if (!holds(exchange))
       Raise("PredicateValidationException", fmt::format("Validation failed for Predicate[{}]", place));
   };

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "config/report.h"
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/format/data_format.h"
 #include "dialects/camel/message/exception.h"

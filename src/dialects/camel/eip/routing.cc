@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "config/report.h"
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/language/tokenize.h"
@@ -74,8 +75,9 @@ void CheckEndpoint(const std::string& uri, const Clause& clause) {
     clause.settings.Refuse("uri", fmt::format("the component {} is not supported", Quoted(Split(uri, ':')[0])),
                            "direct: or log:");
   } else if (name && name != "in" && name != "err" && !clause.compiler.program().relationships.contains(*name)) {
-    LogWarning("{}: {} is no relationship, so it will fail; a name has only letters, digits and _, and follows direct:",
-               Describe(clause.node.key_place), Quoted(*name));
+    WarnAt(clause.node.key_place,
+           Quoted(*name) +
+               " is no relationship, so it will fail; a name has only letters, digits and _, and follows direct:");
   }
 }
 
@@ -161,7 +163,7 @@ Action RecipientList(const Clause& clause) {
   return [value = clause.Value(), delimiter = DelimiterOf(clause.settings),
           is_lenient = clause.settings.Boolean("ignoreInvalidEndpoints"),
           fan_out = FanOut(clause, Strategy::Kind::kLatest),
-          place = fmt::format("recipientList({})", Describe(clause.node.key_place))](Exchange& exchange) {
+          place = fmt::format("recipientList({})", FileAndLine(clause.node.key_place))](Exchange& exchange) {
     std::vector<std::string> uris;
     for (const Object& part : PartsOf(value(exchange), delimiter)) uris.emplace_back(Trim(part.ToText()));
     std::erase_if(uris, [&](const std::string& uri) { return uri.empty() || (is_lenient && !IsEndpoint(uri)); });

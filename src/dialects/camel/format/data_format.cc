@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "base/units.h"
+#include "config/report.h"
 #include "data/json.h"
 #include "dialects/camel/language/language.h"
 #include "dialects/camel/message/exception.h"

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "config/report.h"
 #include "dialects/camel/language/queries.h"
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/language/tokenize.h"
@@ -162,14 +163,6 @@ Formula TheBody() {
 
 std::string WithEscapes(std::string_view text) {
   return ReplaceAll(ReplaceAll(ReplaceAll(text, "\\n", "\n"), "\\r", "\r"), "\\t", "\t");
-}
-
-void Reporting(const Place& place, Problems& problems, const std::function<void()>& compile) {
-  try {
-    compile();
-  } catch (const Error& error) {
-    problems.Add(place, error.what(), error.hint());
-  }
 }
 
 }  // namespace millrace::camel

@@ -42,7 +42,4 @@ Formula TheBody();
 // With \n, \r and \t as the characters that they stand for.
 std::string WithEscapes(std::string_view text);
 
-// Calls `compile`, and reports the Error that it throws at `place`.
-void Reporting(const Place& place, Problems& problems, const std::function<void()>& compile);
-
 }  // namespace millrace::camel

@@ -9,6 +9,7 @@
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/java.h"
+#include "base/names.h"
 #include "base/system.h"
 #include "base/units.h"
 #include "config/spec.h"
@@ -405,7 +406,7 @@ Formula CompileFunction(std::string_view text) {
       known.push_back(alias);
     }
   }
-  if (name == "bean" || name == "ref" || name == "type" || name == "camelContext" || name == "exchange") {
+  if (IsOneOf(name, {"bean", "ref", "type", "camelContext", "exchange"})) {
     throw Error(Fault::kUsage, fmt::format("the function {} needs a JVM", name));
   }
   throw Error(Fault::kUsage, "Simple has no function " + Quoted(name), SuggestName(name, known));

@@ -1,7 +1,7 @@
 #include "dialects/wso2/expression/expression.h"
 
-#include "base/error.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "dialects/wso2/expression/lookup.h"
 #include "expr/regex.h"
 
@@ -11,7 +11,7 @@ Expression::Expression(const ConfigNode& source, const Element& at, Project& pro
     : project_(&project) {
   constexpr std::string_view kJsonEval = "json-eval(";
   const std::string_view text = Trim(source.text);
-  try {
+  Reporting(source.place, problems, [&] {
     const bool is_wrapped = text.starts_with(kJsonEval) && text.ends_with(')');
     if (is_wrapped || (at.Attribute("evaluator") == "json" && !FindShortcut(text))) {
       json_.emplace(is_wrapped ? text.substr(kJsonEval.size(), text.size() - kJsonEval.size() - 1) : text);
@@ -23,9 +23,7 @@ Expression::Expression(const ConfigNode& source, const Element& at, Project& pro
       Message empty;
       GetProperty(project, empty, shortcut_->scope, shortcut_->name);  // Shows a wrong scope or date pattern now.
     }
-  } catch (const Error& error) {
-    problems.Add(source.place, error.what(), error.hint());
-  }
+  });
 }
 
 std::optional<Expression::Shortcut> Expression::FindShortcut(std::string_view text) {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "dialects/wso2/element.h"
 #include "dialects/wso2/expression/json_query.h"
 #include "dialects/wso2/expression/xpath.h"
+#include "xml/element.h"
 
 namespace millrace::wso2 {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "data/json.h"
 #include "dialects/wso2/inbound/shared_folder.h"
 #include "dialects/wso2/inbound/vfs_uri.h"
@@ -33,14 +33,12 @@ void ReadPolling(const Parameters& parameters, FolderOptions& options) {
     options.poll = std::max<Duration>(parameters.Millis("interval"), 10ms);
     return;
   }
-  try {
+  Reporting(parameters.Find("cronExpression")->place, parameters.problems(), [&] {
     std::string text = parameters.Text("cronExpression");
     // Quartz has a seventh field, for the year.
     if (std::ranges::count(text, ' ') == 6 && text.ends_with(" *")) text.resize(text.size() - 2);
     options.schedule.emplace(text, Schedule::Sunday::kOne);
-  } catch (const Error& error) {
-    parameters.Refuse("cronExpression", error.what(), error.hint());
-  }
+  });
 }
 
 uint64_t LargestWanted(const Parameters& parameters) {
@@ -124,7 +122,7 @@ Disposal ReadDisposal(const Parameters& parameters, const std::string& event, Lo
 Customs CustomsOf(const Parameters& parameters, const Reading& reading, Locator& locator) {
   Customs customs{.failed_moves = FailedMoves(parameters, locator),
                   .suspended = parameters.endpoint().IsTrue("suspend")};
-  if (customs.suspended) Warn(parameters.endpoint().place, "the endpoint is suspended, so it takes no files");
+  if (customs.suspended) WarnAt(parameters.endpoint().place, "the endpoint is suspended, so it takes no files");
   if (!reading.is_streaming()) customs.largest_file = Reading::kLargestEntireFile;
   if (parameters.Choice("Locking", {"disable", "enable"}, "disable") == "disable") return customs;
   customs.locking = {.same_node_only = parameters.Flag("LockReleaseSameNode")};

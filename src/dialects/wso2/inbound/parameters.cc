@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "config/report.h"
 
 namespace millrace::wso2 {
 namespace {
@@ -60,8 +61,8 @@ void WarnOfUnknown(const Element& parameter, std::string_view name) {
   std::vector<std::string_view> names;
   for (const auto& [full, brief] : KnownNames()) names.push_back(brief);
   const auto closest = ClosestMatch(name.substr(name.starts_with(kPrefix) ? kPrefix.size() : 0), names);
-  Warn(parameter.place, fmt::format("the parameter {} is unknown and has no effect{}", Quoted(name),
-                                    closest ? fmt::format("; did you mean {}?", FullName(*closest)) : ""));
+  WarnAt(parameter.place, fmt::format("the parameter {} is unknown and has no effect{}", Quoted(name),
+                                      closest ? fmt::format("; did you mean {}?", FullName(*closest)) : ""));
 }
 
 }  // namespace
@@ -131,12 +132,9 @@ Duration Parameters::Millis(std::string_view name, Duration fallback) const {
 
 std::optional<DatePattern> Parameters::TimeFormat(std::string_view name, std::string_view fallback) const {
   const std::string pattern = Text(name, fallback);
-  try {
-    if (!pattern.empty()) return DatePattern(pattern, DatePattern::kLocalZone);
-  } catch (const Error& error) {
-    Refuse(name, error.what(), error.hint());
-  }
-  return std::nullopt;
+  std::optional<DatePattern> format;
+  if (!pattern.empty()) Reporting(PlaceOf(name), problems_, [&] { format.emplace(pattern, DatePattern::kLocalZone); });
+  return format;
 }
 
 std::string_view Parameters::Choice(std::string_view name, Names choices, std::string_view otherwise) const {
@@ -158,7 +156,7 @@ void Parameters::Refuse(std::string_view name, std::string_view message, std::st
 }
 
 void Parameters::Warn(std::string_view name, std::string_view message) const {
-  if (warnings_.emplace(message).second) wso2::Warn(PlaceOf(name), message);
+  if (warnings_.emplace(message).second) WarnAt(PlaceOf(name), message);
 }
 
 }  // namespace millrace::wso2

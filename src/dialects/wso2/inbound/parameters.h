@@ -8,10 +8,10 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "dialects/wso2/element.h"
-#include "dialects/wso2/names.h"
+#include "base/names.h"
 #include "dialects/wso2/project.h"
 #include "expr/date_pattern.h"
+#include "xml/element.h"
 
 namespace millrace::wso2 {
 

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "config/spec.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "expr/java_regex.h"
@@ -110,7 +111,7 @@ const Mediator& Compiler::SequenceOrFault(const ConfigNode& name) {
   const std::string absence = fmt::format("there is no sequence named {}", Quoted(name.text));
   const auto [entry, is_new] =
       sequences_.try_emplace(name.text, [absence](Message&) -> bool { throw Error(Fault::kBadRecord, absence); });
-  if (is_new && checking()) Warn(name.place, absence + ", so a message that gets here fails");
+  if (is_new && checking()) WarnAt(name.place, absence + ", so a message that gets here fails");
   return entry->second;
 }
 
@@ -149,7 +150,8 @@ Mediator Compiler::CompileMediator(const Element& element) {
       constexpr int kDeepest = 200;
       thread_local int depth = 0;
       if (depth == kDeepest) {
-        throw Error(Fault::kBadRecord, fmt::format("{}: mediators are nested {} deep", Describe(element.place), depth));
+        throw Error(Fault::kBadRecord,
+                    fmt::format("{}: mediators are nested {} deep", FileAndLine(element.place), depth));
       }
       const std::unique_ptr<int, void (*)(int*)> leave(&++depth, [](int* entered) { --*entered; });
       return mediator(message);

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <typeindex>
 
+#include "base/names.h"
 #include "dialects/wso2/expression/expression.h"
-#include "dialects/wso2/names.h"
 #include "expr/regex.h"
 
 namespace millrace::wso2 {

@@ -5,6 +5,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "config/spec.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "dialects/wso2/mediators/jdbc.h"
@@ -79,7 +80,7 @@ class DatabaseMediator {
     compiler.Allow(pool, {}, {"driver", "url", "user", "password", "property"});
     for (const Element& child : pool.children) {
       if (child.name != "property" || !compiler.checking()) continue;
-      Warn(child.place, fmt::format("{} has no effect: each worker has one connection", child.Attribute("name")));
+      WarnAt(child.place, fmt::format("{} has no effect: each worker has one connection", child.Attribute("name")));
     }
     const auto text_of = [&](std::string_view name) -> std::string {
       const Element* child = pool.Child(name);
@@ -92,12 +93,10 @@ class DatabaseMediator {
     };
     const Element* url = compiler.RequiredChild(pool, "url");
     if (url == nullptr) return;
-    try {
+    Reporting(url->place, compiler.problems(), [&] {
       source_ = TranslateJdbcUrl(text_of("url"), text_of("user"), text_of("password"));
       connect_ = MakeSqlConnector({.url = source_.url}, compiler.project().locator(), compiler.project().stop());
-    } catch (const Error& error) {
-      compiler.Refuse(url->place, error.what(), error.hint());
-    }
+    });
   }
 
   void ReadStatement(const Element& element, Compiler& compiler) {
@@ -116,11 +115,8 @@ class DatabaseMediator {
       }
     }
     if (const Element* sql = compiler.RequiredChild(element, "sql")) {
-      try {
-        statement.sql = NumberPlaceholders(Trim(sql->text), types, source_);
-      } catch (const Error& error) {
-        compiler.Refuse(sql->place, error.what(), error.hint());
-      }
+      Reporting(sql->place, compiler.problems(),
+                [&] { statement.sql = NumberPlaceholders(Trim(sql->text), types, source_); });
     }
     statements_.push_back(std::move(statement));
   }
@@ -151,7 +147,7 @@ class DatabaseMediator {
       const std::optional<size_t> column = FindColumn(answer.columns, name);
       if (!column) {
         throw Error(Fault::kUsage,
-                    fmt::format("{}: the result has no column {}", Describe(statement.place), Quoted(name)),
+                    fmt::format("{}: the result has no column {}", FileAndLine(statement.place), Quoted(name)),
                     SuggestName(name, answer.columns));
       }
       if (answer.row.empty() || answer.row[*column].is_null()) continue;

@@ -9,9 +9,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "dialects/wso2/names.h"
 #include "storage/uri.h"
 
 namespace millrace::wso2 {

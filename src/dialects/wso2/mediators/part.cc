@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "data/json.h"
 #include "dialects/wso2/message/json_xml.h"
 
@@ -110,7 +111,7 @@ void PlaceAt(const Property& part, const Expression& target, Placement placement
 }
 
 void RaiseFault(const Place& place, std::string_view what) {
-  throw Error(Fault::kBadRecord, fmt::format("{}: {}", Describe(place), what));
+  throw Error(Fault::kBadRecord, fmt::format("{}: {}", FileAndLine(place), what));
 }
 
 }  // namespace millrace::wso2

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "data/json.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "dialects/wso2/message/json_xml.h"
@@ -86,7 +87,7 @@ class PayloadFactory {
     try {
       Deliver(Trim(payload_), message);
     } catch (const Error& error) {
-      throw Error(Fault::kBadRecord, fmt::format("{}: the payload {} is malformed: {}", Describe(place_),
+      throw Error(Fault::kBadRecord, fmt::format("{}: the payload {} is malformed: {}", FileAndLine(place_),
                                                  Quoted(Trim(payload_)), error.what()));
     }
     return true;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/java.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "dialects/wso2/mediators/catalog.h"
 
 namespace millrace::wso2 {
@@ -52,7 +53,7 @@ class PropertyMediator {
         type_(compiler.Choice(element, "type",
                               {"STRING", "INTEGER", "LONG", "SHORT", "FLOAT", "DOUBLE", "BOOLEAN", "OM", "JSON"})) {
     compiler.AllowAttributes(element, {"name", "value", "expression", "scope", "action", "type", "pattern", "group"});
-    if (!scope_ && compiler.checking()) Warn(place_, "what is set in the registry lasts only until millrace ends");
+    if (!scope_ && compiler.checking()) WarnAt(place_, "what is set in the registry lasts only until millrace ends");
     if (compiler.Choice(element, "action", {"set", "remove"}) == "remove") return;
     if (!element.children.empty()) type_ = "OM";
     value_ = element.children.empty() ? compiler.ValueOrExpression(element)
@@ -91,7 +92,7 @@ class PropertyMediator {
     if (type_ == "STRING") return Property{std::move(value->text)};
     if (std::optional<Property> typed = AsType(*value, type_, message.arena())) return typed;
     throw Error(Fault::kBadRecord,
-                fmt::format("{}: {} is not of type {}", Describe(place_), Quoted(value->text), type_));
+                fmt::format("{}: {} is not of type {}", FileAndLine(place_), Quoted(value->text), type_));
   }
 
   Project& project_;

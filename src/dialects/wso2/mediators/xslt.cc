@@ -7,6 +7,7 @@
 #include <libxslt/xsltutils.h>
 
 #include "base/text.h"
+#include "config/report.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "dialects/wso2/mediators/part.h"
 #include "dialects/wso2/mediators/xml_work.h"
@@ -45,7 +46,7 @@ Stylesheet LoadStylesheet(const ConfigNode& key, const XmlSandbox::Documents& re
     // Under a later version libxslt would pass over the instructions that it does not know.
     const std::string version = TakeXmlString(xmlGetNoNsProp(RootOf(document), XmlChars("version")));
     if (version > "1.0") {
-      if (compiler.checking()) Warn(key.place, fmt::format("{} is XSLT {}, and is run as 1.0", key.text, version));
+      if (compiler.checking()) WarnAt(key.place, fmt::format("{} is XSLT {}, and is run as 1.0", key.text, version));
       xmlSetProp(RootOf(document), XmlChars("version"), XmlChars("1.0"));
     }
     stylesheet.reset(xsltParseStylesheetDoc(document.get()), xsltFreeStylesheet);
