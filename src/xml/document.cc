@@ -29,6 +29,15 @@ void DropIndentation(XmlNode* element) {
   for (XmlNode* child : elements) DropIndentation(child);
 }
 
+std::string Written(const XmlDocument& document, bool indent) {
+  // With no encoding, all but ASCII in an attribute would be written as references.
+  if (document->encoding == nullptr) document->encoding = xmlStrdup(XmlChars("UTF-8"));
+  const XmlOwned<xmlBuffer> buffer(xmlBufferCreate(), xmlBufferFree);
+  xmlBufferSetAllocationScheme(buffer.get(), XML_BUFFER_ALLOC_DOUBLEIT);
+  xmlNodeDump(buffer.get(), document.get(), RootOf(document), /*level=*/0, indent ? 1 : 0);
+  return std::string(XmlView(xmlBufferContent(buffer.get())));
+}
+
 bool InheritsDefaultNamespace(XmlNode* parent) {
   const xmlNs* inherited = xmlSearchNs(parent->doc, parent, nullptr);
   return inherited != nullptr && !XmlView(inherited->href).empty();
@@ -36,7 +45,7 @@ bool InheritsDefaultNamespace(XmlNode* parent) {
 
 // Copies of the nodes in `xml`, ready to become children of `parent`.
 std::vector<XmlNode*> Import(XmlNode* parent, std::string_view xml) {
-  const XmlDocument wrapped = ParseXml(fmt::format("<nodes>{}</nodes>", xml));
+  const XmlDocument wrapped = ParseXmlContent(xml);
   std::vector<XmlNode*> copies;
   for (XmlNode* node = RootOf(wrapped)->children; node != nullptr; node = node->next) {
     XmlNode* copy = copies.emplace_back(xmlDocCopyNode(node, parent->doc, 1));
@@ -128,11 +137,17 @@ XmlDocument ParseXml(std::string_view text, const char* charset) {
   throw Error(Fault::kBadRecord, fmt::format("bad XML on line {}: {}", sandbox.line(), sandbox.first_error()));
 }
 
+XmlDocument ParseXmlContent(std::string_view xml) { return ParseXml(fmt::format("<nodes>{}</nodes>", xml)); }
+
 bool IsXml(std::string_view text) {
   text = Trim(text);
   if (!text.starts_with('<') || !text.ends_with('>')) return false;
   XmlSandbox sandbox;
   return TryParseXml(text, sandbox) != nullptr;
+}
+
+bool IsXmlName(const std::string& name) {
+  return name.find('\0') == std::string::npos && xmlValidateNCName(XmlChars(name.c_str()), /*space=*/0) == 0;
 }
 
 std::string_view WithoutDeclaration(std::string_view xml) {
@@ -153,6 +168,14 @@ std::vector<XmlNode*> ChildElements(const XmlNode* parent) {
   return elements;
 }
 
+std::vector<const XmlNode*> AttributesOf(const XmlNode* element) {
+  std::vector<const XmlNode*> attributes;
+  for (const xmlAttr* attribute = element->properties; attribute != nullptr; attribute = attribute->next) {
+    attributes.push_back(reinterpret_cast<const XmlNode*>(attribute));  // The two begin with the same fields.
+  }
+  return attributes;
+}
+
 std::string_view LocalName(const XmlNode* node) { return XmlView(node->name); }
 
 std::string_view NamespaceOf(const XmlNode* node) { return node->ns == nullptr ? "" : XmlView(node->ns->href); }
@@ -170,16 +193,12 @@ std::string ToXml(const XmlNode* node) {
   if (!IsElement(node)) return EscapeXml(TextOf(node));
   // Copying into a document of its own gives the element the declarations that it inherited.
   const XmlDocument alone(xmlNewDoc(XmlChars("1.0")), xmlFreeDoc);
-  alone->encoding = xmlStrdup(XmlChars("UTF-8"));
   xmlDocSetRootElement(alone.get(), xmlDocCopyNode(const_cast<XmlNode*>(node), alone.get(), 1));
   XmlNode* root = RootOf(alone);
   if (root->nsDef != nullptr && root->nsDef->prefix == nullptr && XmlView(root->nsDef->href).empty()) {
     xmlFreeNs(std::exchange(root->nsDef, root->nsDef->next));  // xmlns="" says nothing here.
   }
-  const std::unique_ptr<xmlBuffer, void (*)(xmlBuffer*)> buffer(xmlBufferCreate(), xmlBufferFree);
-  xmlBufferSetAllocationScheme(buffer.get(), XML_BUFFER_ALLOC_DOUBLEIT);
-  xmlNodeDump(buffer.get(), alone.get(), root, 0, 0);
-  return std::string(XmlView(xmlBufferContent(buffer.get())));
+  return Written(alone, /*indent=*/false);
 }
 
 std::string ToXml(const std::vector<XmlNode*>& nodes) {
@@ -192,6 +211,11 @@ std::string Unindented(std::string_view xml) {
   const XmlDocument document = ParseXml(xml);
   DropIndentation(RootOf(document));
   return ToXml(RootOf(document));
+}
+
+std::optional<std::string> IndentedXml(std::string_view text) {
+  if (!IsXml(text)) return std::nullopt;
+  return Written(ParseXml(Unindented(text)), /*indent=*/true);
 }
 
 std::string EscapeXml(std::string_view text) {

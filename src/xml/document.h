@@ -4,6 +4,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,8 +14,12 @@ struct _xmlNode;
 
 namespace millrace {
 
+// Something of libxml2's or libxslt's, with the function that frees it.
+template <typename T>
+using XmlOwned = std::unique_ptr<T, void (*)(T*)>;
+
 using XmlNode = _xmlNode;
-using XmlDocument = std::unique_ptr<_xmlDoc, void (*)(_xmlDoc*)>;
+using XmlDocument = XmlOwned<_xmlDoc>;
 
 // While one lives, libxml2 and libxslt report to it on this thread, and can load only the documents that it lists.
 class XmlSandbox {
@@ -50,7 +55,11 @@ XmlDocument TryParseXml(std::string_view text, XmlSandbox& sandbox, const char* 
 // The same, but throws Fault::kBadRecord.
 XmlDocument ParseXml(std::string_view text, const char* charset = "UTF-8");
 
+// Any run of elements and text, as the children of a root that only holds them. Throws likewise.
+XmlDocument ParseXmlContent(std::string_view xml);
+
 bool IsXml(std::string_view text);
+bool IsXmlName(const std::string& name);  // Without a prefix.
 
 // Without the <?xml ...?> that may start it, so that it can go inside an element.
 std::string_view WithoutDeclaration(std::string_view xml);
@@ -58,6 +67,7 @@ std::string_view WithoutDeclaration(std::string_view xml);
 XmlNode* RootOf(const XmlDocument& document);
 bool IsElement(const XmlNode* node);
 std::vector<XmlNode*> ChildElements(const XmlNode* parent);
+std::vector<const XmlNode*> AttributesOf(const XmlNode* element);
 std::string_view LocalName(const XmlNode* node);
 std::string_view NamespaceOf(const XmlNode* node);
 
@@ -71,6 +81,10 @@ std::string ToXml(const std::vector<XmlNode*>& nodes);
 // One element, without the white space that only indents it.
 std::string Unindented(std::string_view xml);
 
+// One element, with each of those inside it on a line of its own. Nothing if `text` is not XML.
+std::optional<std::string> IndentedXml(std::string_view text);
+
+// For text, or for an attribute in double quotes.
 std::string EscapeXml(std::string_view text);
 
 // Edits. `xml` is any run of elements and text, and is parsed apart from its new surroundings.

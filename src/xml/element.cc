@@ -60,11 +60,10 @@ Element Convert(const XmlNode* node, std::map<std::string, std::string> namespac
   Element element{.name = std::string(LocalName(node)), .place = tags.NextTag()};
   element.text_line = tags.LastLineOfTag();
   element.attributes = ConfigNode::Map(element.place);
-  for (const xmlAttr* attribute = node->properties; attribute != nullptr; attribute = attribute->next) {
-    if (attribute->ns != nullptr) continue;
-    const std::string name(XmlView(attribute->name));
-    element.attributes.Add(name,
-                           ConfigNode::Scalar(TextOf(reinterpret_cast<const XmlNode*>(attribute)), tags.ValueOf(name)));
+  for (const XmlNode* attribute : AttributesOf(node)) {
+    const std::string name(LocalName(attribute));
+    if (attribute->ns == nullptr)
+      element.attributes.Add(name, ConfigNode::Scalar(TextOf(attribute), tags.ValueOf(name)));
   }
   for (const xmlNs* declared = node->nsDef; declared != nullptr; declared = declared->next) {
     if (declared->prefix != nullptr) namespaces[std::string(XmlView(declared->prefix))] = XmlView(declared->href);

@@ -1,7 +1,6 @@
 // XML and YAML, as maps and lists.
 
 #include <fmt/core.h>
-#include <libxml/tree.h>
 #include <yaml-cpp/emitter.h>
 
 #include <map>
@@ -25,9 +24,7 @@ Object FromElement(const XmlNode* element) {
     if (!members.contains(name)) names.emplace_back(name);
     members[name].push_back(std::move(value));
   };
-  for (const xmlAttr* attribute = element->properties; attribute != nullptr; attribute = attribute->next) {
-    add(XmlView(attribute->name), Object::String(TextOf(reinterpret_cast<const XmlNode*>(attribute))));
-  }
+  for (const XmlNode* attribute : AttributesOf(element)) add(LocalName(attribute), Object::String(TextOf(attribute)));
   for (const XmlNode* child : ChildElements(element)) add(LocalName(child), FromElement(child));
   const std::string text = TextOf(element);
   if (names.empty()) return Object::String(text);
@@ -45,9 +42,7 @@ void AppendElement(const std::string& name, const Object& value, std::string& xm
     xml += EscapeXml(value.ToText());
     return;
   }
-  if (xmlValidateNCName(XmlChars(name.c_str()), 0) != 0 || name.find('\0') != name.npos) {
-    Raise("JsonMappingException", Quoted(name) + " cannot be the name of an element");
-  }
+  if (!IsXmlName(name)) Raise("JsonMappingException", Quoted(name) + " cannot be the name of an element");
   std::string content = value.is_list() || value.is_map() ? "" : EscapeXml(value.ToText());
   for (size_t i = 0; i < value.items().size() && (value.is_list() || value.is_map()); ++i) {
     const Object& member = value.items()[i];

@@ -2,8 +2,6 @@
 
 // The languages that look into a document, which `input` gives. Whatever compiles throws Fault::kUsage.
 
-#include <optional>
-#include <string>
 #include <string_view>
 
 #include "dialects/camel/language/language.h"
@@ -16,8 +14,7 @@ Formula JsonPathOf(std::string_view path, Formula input);
 
 Formula CompileXPath(const Phrase& phrase);
 Formula XPathText(std::string_view path, Formula input);
-std::optional<std::string> IndentedXml(std::string_view text);  // Nothing if it is not XML.
-XmlDocument AsXml(const Object& body);                          // Raises a SAXParseException.
+XmlDocument AsXml(const Object& body);  // Raises a SAXParseException.
 
 Formula Jq(std::string_view program, Formula input);
 

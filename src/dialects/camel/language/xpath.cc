@@ -11,7 +11,7 @@ namespace millrace::camel {
 namespace {
 
 using Namespaces = std::map<std::string, std::string>;
-using Result = std::unique_ptr<xmlXPathObject, void (*)(xmlXPathObject*)>;
+using Result = XmlOwned<xmlXPathObject>;
 using Type = Object::Type;
 
 constexpr const char* kInNamespace = "http://camel.apache.org/xml/in/";
@@ -37,8 +37,7 @@ void CallHeader(xmlXPathParserContext* parser, int arguments) {
 Result Evaluate(const std::string& path, const Namespaces& namespaces, const XmlDocument& document,
                 const Exchange& exchange) {
   const XmlSandbox sandbox;
-  const std::unique_ptr<xmlXPathContext, void (*)(xmlXPathContext*)> context(xmlXPathNewContext(document.get()),
-                                                                             xmlXPathFreeContext);
+  const XmlOwned<xmlXPathContext> context(xmlXPathNewContext(document.get()), xmlXPathFreeContext);
   context->node = reinterpret_cast<XmlNode*>(document.get());
   context->flags = XML_XPATH_CHECKNS;
   xmlXPathRegisterNs(context.get(), XmlChars("in"), XmlChars(kInNamespace));
@@ -100,15 +99,6 @@ Formula CompileXPath(const Phrase& phrase) {
 
 Formula XPathText(std::string_view path, Formula input) {
   return XPathFormula(path, {}, std::move(input), Type::kString);
-}
-
-std::optional<std::string> IndentedXml(std::string_view text) {
-  if (!IsXml(text)) return std::nullopt;
-  const XmlDocument document = ParseXml(Unindented(text));
-  if (document->encoding == nullptr) document->encoding = xmlStrdup(XmlChars("UTF-8"));
-  const std::unique_ptr<xmlBuffer, void (*)(xmlBuffer*)> buffer(xmlBufferCreate(), xmlBufferFree);
-  xmlNodeDump(buffer.get(), document.get(), RootOf(document), 0, 1);
-  return std::string(XmlView(xmlBufferContent(buffer.get())));
 }
 
 XmlDocument AsXml(const Object& body) {

@@ -22,7 +22,7 @@
 namespace millrace::wso2 {
 namespace {
 
-using Result = std::unique_ptr<xmlXPathObject, void (*)(xmlXPathObject*)>;
+using Result = XmlOwned<xmlXPathObject>;
 using Arguments = std::span<const std::string>;
 
 struct Call {
@@ -188,7 +188,7 @@ class XPath::Impl {
     if (!value) return xmlXPathNewNodeSet(nullptr);
     if (value->type == Property::Type::kBoolean) return xmlXPathNewBoolean(value->text == "true" ? 1 : 0);
     if (value->type != Property::Type::kXml) return xmlXPathNewString(XmlChars(value->text.c_str()));
-    const XmlNode* holder = RootOf(documents_.emplace_back(ParseXml(fmt::format("<nodes>{}</nodes>", value->text))));
+    const XmlNode* holder = RootOf(documents_.emplace_back(ParseXmlContent(value->text)));
     xmlXPathObject* set = xmlXPathNewNodeSet(nullptr);
     for (XmlNode* element : ChildElements(holder)) xmlXPathNodeSetAddUnique(set->nodesetval, element);
     return set;
@@ -230,9 +230,8 @@ class XPath::Impl {
   std::string text_;
   Project& project_;
   XmlDocument nothing_ = ParseXml("<nothing/>");
-  std::unique_ptr<xmlXPathContext, void (*)(xmlXPathContext*)> context_{xmlXPathNewContext(nullptr),
-                                                                        xmlXPathFreeContext};
-  std::unique_ptr<xmlXPathCompExpr, void (*)(xmlXPathCompExpr*)> compiled_{nullptr, xmlXPathFreeCompExpr};
+  XmlOwned<xmlXPathContext> context_{xmlXPathNewContext(nullptr), xmlXPathFreeContext};
+  XmlOwned<xmlXPathCompExpr> compiled_{nullptr, xmlXPathFreeCompExpr};
   bool reads_envelope_ = false;
 
   Message* message_ = nullptr;

@@ -55,7 +55,7 @@ Property SelectedPart(const Expression& expression, Message& message, const Plac
 
 Cell PartAsJson(const Property& part, Arena& arena, bool parse_text) {
   if (part.type == Property::Type::kXml) {
-    return XmlAsJson(ChildElements(RootOf(ParseXml(fmt::format("<nodes>{}</nodes>", part.text))))).ToCell(arena);
+    return XmlAsJson(ChildElements(RootOf(ParseXmlContent(part.text)))).ToCell(arena);
   }
   const bool is_json = part.type != Property::Type::kText || parse_text || IsJsonContainer(part.text, arena);
   const std::optional<Cell> json = is_json ? TryParseJson(part.text, arena) : std::nullopt;
@@ -77,7 +77,7 @@ Cell WithChild(Cell container, Cell addition, Arena& arena, const Place& place) 
 
 void ReplaceBody(const Property& part, Message& message) {
   if (part.type == Property::Type::kXml || IsXml(part.text)) {
-    const XmlDocument holder = ParseXml(fmt::format("<nodes>{}</nodes>", WithoutDeclaration(part.text)));
+    const XmlDocument holder = ParseXmlContent(WithoutDeclaration(part.text));
     const std::vector<XmlNode*> elements = ChildElements(RootOf(holder));
     if (elements.size() == 1) return message.SetDocument(elements[0]);
     return message.SetBody(Body::Type::kXml, ToXml(elements));

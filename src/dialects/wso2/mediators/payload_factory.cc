@@ -114,7 +114,7 @@ class PayloadFactory {
     if (!as_text && (value.type == Property::Type::kJson || IsJsonContainer(value.text, arena))) {
       payload_ += value.text;
     } else if (!as_text && HoldsXml(value)) {
-      const XmlDocument holder = ParseXml(fmt::format("<nodes>{}</nodes>", WithoutDeclaration(value.text)));
+      const XmlDocument holder = ParseXmlContent(WithoutDeclaration(value.text));
       payload_ += XmlAsJson(ChildElements(RootOf(holder))).ToJson();
     } else {
       thread_local Buffer quoted;

@@ -29,8 +29,8 @@ std::shared_ptr<xmlSchema> ParseXmlSchemas(const std::vector<std::string>& texts
   }
   all += "</schema>";
   const XmlSandbox sandbox(&resources);
-  const std::unique_ptr<xmlSchemaParserCtxt, void (*)(xmlSchemaParserCtxt*)> parser(
-      xmlSchemaNewMemParserCtxt(all.data(), static_cast<int>(all.size())), xmlSchemaFreeParserCtxt);
+  const XmlOwned<xmlSchemaParserCtxt> parser(xmlSchemaNewMemParserCtxt(all.data(), static_cast<int>(all.size())),
+                                             xmlSchemaFreeParserCtxt);
   std::shared_ptr<xmlSchema> schema(xmlSchemaParse(parser.get()), xmlSchemaFree);
   if (!schema || !sandbox.first_error().empty()) throw Error(Fault::kUsage, sandbox.first_error());
   return schema;
@@ -90,8 +90,7 @@ class Validate {
   std::string CheckXml(xmlSchema& schema, Message& message) const {
     const XmlDocument document = ParseXml(ToXml(SourceElement(source_, message, place_)));
     const XmlSandbox sandbox;
-    const std::unique_ptr<xmlSchemaValidCtxt, void (*)(xmlSchemaValidCtxt*)> validator(xmlSchemaNewValidCtxt(&schema),
-                                                                                       xmlSchemaFreeValidCtxt);
+    const XmlOwned<xmlSchemaValidCtxt> validator(xmlSchemaNewValidCtxt(&schema), xmlSchemaFreeValidCtxt);
     if (xmlSchemaValidateDoc(validator.get(), document.get()) == 0) return "";
     return sandbox.all_errors().empty() ? "the XML does not fit the schema" : sandbox.all_errors();
   }

@@ -101,8 +101,8 @@ class Xslt {
     if (stylesheet == nullptr) RaiseFault(place_, "the stylesheet is empty");
     const XmlDocument input = ParseXml(xml);
     const XmlSandbox sandbox(&resources_);
-    const std::unique_ptr<xsltTransformContext, void (*)(xsltTransformContext*)> context(
-        xsltNewTransformContext(stylesheet, input.get()), xsltFreeTransformContext);
+    const XmlOwned<xsltTransformContext> context(xsltNewTransformContext(stylesheet, input.get()),
+                                                 xsltFreeTransformContext);
     for (const auto& [name, value] : parameters_) {
       xsltQuoteOneUserParam(context.get(), XmlChars(name.c_str()), XmlChars(value.Text(message).c_str()));
     }

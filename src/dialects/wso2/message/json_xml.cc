@@ -1,13 +1,12 @@
 #include "dialects/wso2/message/json_xml.h"
 
 #include <fmt/core.h>
-#include <libxml/tree.h>
 
 #include <cctype>
 #include <map>
 
 #include "base/text.h"
-#include "expr/regex.h"
+#include "data/json.h"
 
 namespace millrace::wso2 {
 namespace {
@@ -17,7 +16,7 @@ constexpr std::string_view kDigitMark = "_JsonReader_PD_";
 constexpr std::string_view kByteMark = "_JsonReader_";
 
 std::string ElementName(const std::string& member) {
-  if (member.find('\0') == std::string::npos && xmlValidateNCName(XmlChars(member.c_str()), 0) == 0) return member;
+  if (IsXmlName(member)) return member;
   std::string name(member.empty() || std::isdigit(static_cast<unsigned char>(member[0])) != 0 ? kDigitMark : "");
   for (const unsigned char byte : member) {
     name += std::isalnum(byte) != 0 || byte == '_' ? std::string(1, static_cast<char>(byte))
@@ -60,10 +59,9 @@ void AppendContent(const Value& json, std::string& xml) {
 }
 
 Value Primitive(const std::string& text) {
-  static const Regex number(R"(-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?)");
   if (text.empty() || text == "null") return {};
   if (text == "true" || text == "false") return text == "true";
-  return number.Matches(text) ? Value::Number(text) : Value(text);
+  return IsJsonNumber(text) ? Value::Number(text) : Value(text);
 }
 
 Value ContentAsJson(const XmlNode* element);
@@ -90,9 +88,8 @@ Value ContentAsJson(const XmlNode* element) {
     return items;
   }
   std::vector<Value::Member> members;
-  for (const xmlAttr* attribute = element->properties; attribute != nullptr; attribute = attribute->next) {
-    members.push_back(
-        {fmt::format("@{}", XmlView(attribute->name)), Primitive(TextOf(reinterpret_cast<const XmlNode*>(attribute)))});
+  for (const XmlNode* attribute : AttributesOf(element)) {
+    members.push_back({fmt::format("@{}", LocalName(attribute)), Primitive(TextOf(attribute))});
   }
   AddMembers(children, members);
   const std::string text = TextOf(element);
