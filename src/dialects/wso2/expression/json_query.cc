@@ -24,7 +24,7 @@ Property JsonQuery::Evaluate(Message& message) const {
   if (scope_) {
     thread_local Arena scratch;
     scratch.Reset();
-    return PropertyOf(path_.Evaluate(Root(message, scratch), scratch));
+    return PropertyOf(Select(message, scratch));
   }
   const bool whole = path_.segments().empty() && message.body().type == Body::Type::kJson;
   if (whole) return {message.body().text, Property::Type::kJson};
@@ -50,12 +50,10 @@ size_t JsonQuery::Edit(Message& message, Arena& arena, const std::function<Cell(
   };
   const Cell edited = path_.segments().empty() ? counted(root) : path_.Replace(root, counted, arena);
   if (count == 0) return 0;
-  Buffer json;
-  AppendJson(edited, json);
   if (scope_) {
-    message.properties(*scope_).Set(property_, {std::string(json.view()), Property::Type::kJson});
+    message.properties(*scope_).Set(property_, {JsonText(edited), Property::Type::kJson});
   } else {
-    message.SetBody(Body::Type::kJson, json.view());
+    message.SetBody(Body::Type::kJson, JsonText(edited));
   }
   return count;
 }

@@ -20,8 +20,8 @@ class JsonQuery {
   // Empty text if the path leads nowhere. `$` gives the JSON as it is held.
   Property Evaluate(Message& message) const;
 
-  // The JSON that the path starts at, in `arena`; absent if there is none.
-  Cell Root(Message& message, Arena& arena) const;
+  // The same as a cell in `arena`, which outlasts a change of the message. Absent if the path leads nowhere.
+  Cell Select(Message& message, Arena& arena) const { return path_.Evaluate(Root(message, arena), arena); }
 
   // Replaces each selected value with what `change` makes of it, or removes it if that is absent. Returns how many.
   size_t Edit(Message& message, Arena& arena, const std::function<Cell(Cell)>& change) const;
@@ -30,6 +30,9 @@ class JsonQuery {
   std::optional<std::pair<JsonQuery, std::string>> SplitOffKey() const;
 
  private:
+  // The JSON that the path starts at, in `arena`; absent if there is none.
+  Cell Root(Message& message, Arena& arena) const;
+
   std::string text_;
   std::optional<Scope> scope_;
   std::string property_;

@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "config/report.h"
 #include "config/spec.h"
@@ -35,32 +34,6 @@ constexpr std::array<MediatorKind, 19> kMediators{{
 }};
 
 bool Continue(Message& /*message*/) { return true; }
-
-// What the Micro Integrator's own sequence named "fault" does.
-bool LogAndDrop(Message& message) {
-  const Properties& properties = message.properties();
-  LogWarning("MESSAGE = Executing default 'fault' sequence, ERROR_CODE = {}, ERROR_MESSAGE = {}",
-             properties.Text("ERROR_CODE"), properties.Text("ERROR_MESSAGE"));
-  return false;
-}
-
-// A fault leaves the handler on the message, for Mediate to find.
-Mediator UnderHandler(Mediator body, const Mediator& handler) {
-  return [body = std::move(body), &handler](Message& message) {
-    message.handlers.push_back(&handler);
-    const bool go_on = body(message);
-    message.handlers.pop_back();
-    return go_on;
-  };
-}
-
-void DescribeFault(const Error& fault, Properties& properties) {
-  if (properties.Find("ERROR_CODE") != nullptr) return;
-  properties.Set("ERROR_CODE", {"0", Property::Type::kNumber});
-  properties.SetText("ERROR_MESSAGE", Split(fault.what(), '\n')[0]);
-  properties.SetText("ERROR_DETAIL", fault.Describe());
-  properties.SetText("ERROR_EXCEPTION", fault.what());
-}
 
 }  // namespace
 
@@ -149,10 +122,7 @@ Mediator Compiler::CompileMediator(const Element& element) {
     return [mediator = kind->compile(element, *this), &element](Message& message) {
       constexpr int kDeepest = 200;
       thread_local int depth = 0;
-      if (depth == kDeepest) {
-        throw Error(Fault::kBadRecord,
-                    fmt::format("{}: mediators are nested {} deep", FileAndLine(element.place), depth));
-      }
+      if (depth == kDeepest) RaiseFault(element.place, fmt::format("mediators are nested {} deep", depth));
       const std::unique_ptr<int, void (*)(int*)> leave(&++depth, [](int* entered) { --*entered; });
       return mediator(message);
     };
@@ -251,27 +221,6 @@ void Compiler::CompileLate(const std::function<void()>& compile) {
   compile();  // What it throws ends the worker.
   problems_ = before;
   if (!found.empty()) throw Error(Fault::kBadRecord, std::string(Split(found.Report(), '\n')[0]));
-}
-
-void Mediate(const Mediator& mediator, Message& message) {
-  // Handlers may name each other too.
-  constexpr int kMostFaults = 100;
-  const Mediator* next = &mediator;
-  for (int faults = 0; faults < kMostFaults; ++faults) {
-    try {
-      (*next)(message);
-      break;
-    } catch (const Error& fault) {
-      if (fault.fault() != Fault::kBadRecord) throw;
-      if (!message.failure) message.failure = fault.what();
-      DescribeFault(fault, message.properties());
-    }
-    if (message.handlers.empty()) break;
-    next = message.handlers.back();
-    message.handlers.pop_back();
-  }
-  const std::string_view code = message.properties(Scope::kTransport).Text("ERROR_CODE");
-  if (!message.failure && !code.empty()) message.failure = "the sequence set ERROR_CODE to " + Quoted(code);
 }
 
 }  // namespace millrace::wso2

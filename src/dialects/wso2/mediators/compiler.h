@@ -9,6 +9,7 @@
 
 #include "base/names.h"
 #include "dialects/wso2/expression/expression.h"
+#include "dialects/wso2/mediators/faults.h"
 #include "expr/regex.h"
 
 namespace millrace::wso2 {
@@ -103,8 +104,5 @@ class Compiler {
   std::map<std::type_index, std::shared_ptr<void>> locals_;
   std::map<std::string, Mediator> sequences_;
 };
-
-// Runs a mediator and, after a fault, the message's handlers. Leaves the verdict in Message::failure.
-void Mediate(const Mediator& mediator, Message& message);
 
 }  // namespace millrace::wso2

@@ -9,7 +9,6 @@
 #include "config/spec.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "dialects/wso2/mediators/jdbc.h"
-#include "dialects/wso2/mediators/part.h"
 #include "steps/sql/client.h"
 
 namespace millrace::wso2 {

@@ -252,9 +252,7 @@ void Endpoint::NoteFailure(int code) {
 
 void Endpoint::Fail(int code, const std::string& why, Message& reporter) {
   reporter.met_outage |= code != kCallFailed;
-  reporter.properties().Set("ERROR_CODE", {std::to_string(code), Property::Type::kNumber});
-  for (const char* name : {"ERROR_MESSAGE", "ERROR_DETAIL", "ERROR_EXCEPTION"})
-    reporter.properties().SetText(name, why);
+  DescribeFault(code, Error(Fault::kBadRecord, why), reporter.properties());
   throw Error(Fault::kBadRecord, why);
 }
 

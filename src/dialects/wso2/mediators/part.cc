@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "config/report.h"
 #include "data/json.h"
 #include "dialects/wso2/message/json_xml.h"
 
@@ -47,7 +45,7 @@ Property SelectedPart(const Expression& expression, Message& message, const Plac
   if (!part.text.empty()) return part;
   Arena arena;
   const auto& json = expression.json();
-  const bool found = json ? json->path().Evaluate(json->Root(message, arena), arena).kind != Kind::kAbsent
+  const bool found = json ? json->Select(message, arena).kind != Kind::kAbsent
                           : expression.xpath() && expression.Evaluate(message) && expression.Test(message);
   if (!found) RaiseFault(place, "the source matches nothing");
   return part;
@@ -108,10 +106,6 @@ void PlaceAt(const Property& part, const Expression& target, Placement placement
              const Place& place) {
   if (target.json()) return PlaceInJson(part, *target.json(), placement, message, place);
   PlaceInXml(part, target.xpath()->Select(message), placement, message, place);
-}
-
-void RaiseFault(const Place& place, std::string_view what) {
-  throw Error(Fault::kBadRecord, fmt::format("{}: {}", FileAndLine(place), what));
 }
 
 }  // namespace millrace::wso2

@@ -32,7 +32,4 @@ void PlaceInXml(const Property& part, const std::vector<XmlNode*>& nodes, Placem
 // Puts the part where an expression points.
 void PlaceAt(const Property& part, const Expression& target, Placement placement, Message& message, const Place& place);
 
-// "file:line: what".
-[[noreturn]] void RaiseFault(const Place& place, std::string_view what);
-
 }  // namespace millrace::wso2

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "config/report.h"
 #include "data/json.h"
 #include "dialects/wso2/mediators/catalog.h"
 #include "dialects/wso2/message/json_xml.h"
@@ -87,8 +86,7 @@ class PayloadFactory {
     try {
       Deliver(Trim(payload_), message);
     } catch (const Error& error) {
-      throw Error(Fault::kBadRecord, fmt::format("{}: the payload {} is malformed: {}", FileAndLine(place_),
-                                                 Quoted(Trim(payload_)), error.what()));
+      RaiseFault(place_, fmt::format("the payload {} is malformed: {}", Quoted(Trim(payload_)), error.what()));
     }
     return true;
   }
@@ -102,6 +100,7 @@ class PayloadFactory {
   void AddArgument(const Element& arg, Compiler& compiler) {
     compiler.Allow(arg, {"value", "expression", "evaluator", "literal", "deepCheck"});
     Expression value = compiler.ValueOrExpression(arg);
+    // WSO2 escapes a fixed text for XML, whatever the media type.
     if (Arena arena; value.constant() && type_ != Body::Type::kXml) {
       const std::string& text = value.constant()->text;
       if (!IsXml(text) && !IsJsonContainer(text, arena)) value = Expression({EscapeXml(text)});

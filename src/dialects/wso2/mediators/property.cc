@@ -4,7 +4,6 @@
 
 #include <charconv>
 
-#include "base/error.h"
 #include "base/java.h"
 #include "base/text.h"
 #include "config/report.h"
@@ -91,8 +90,7 @@ class PropertyMediator {
     }
     if (type_ == "STRING") return Property{std::move(value->text)};
     if (std::optional<Property> typed = AsType(*value, type_, message.arena())) return typed;
-    throw Error(Fault::kBadRecord,
-                fmt::format("{}: {} is not of type {}", FileAndLine(place_), Quoted(value->text), type_));
+    RaiseFault(place_, fmt::format("{} is not of type {}", Quoted(value->text), type_));
   }
 
   Project& project_;

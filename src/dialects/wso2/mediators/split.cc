@@ -11,13 +11,8 @@
 namespace millrace::wso2 {
 namespace {
 
-std::string JsonText(Cell value) {
-  Buffer json;
-  AppendJson(value, json);
-  return std::string(json.view());
-}
-
-std::vector<Cell> ItemsOf(Cell array, Arena& arena, const Place& place) {
+std::vector<Cell> SelectItems(const JsonQuery& query, Message& message, Arena& arena, const Place& place) {
+  const Cell array = query.Select(message, arena);
   if (!array.is_array()) RaiseFault(place, "the expression does not give an array");
   std::vector<Cell> items;
   for (JsonCursor item(array, arena); item.Next();) items.push_back(item.value());
@@ -63,7 +58,7 @@ class Foreach {
   void OverJson(const JsonQuery& query, Message& message) const {
     Arena arena;
     const Body original = message.body();
-    std::vector<Cell> items = ItemsOf(query.path().Evaluate(query.Root(message, arena), arena), arena, place_);
+    std::vector<Cell> items = SelectItems(query, message, arena, place_);
     bool go_on = true;
     for (size_t i = 0; go_on && i < items.size(); ++i) {
       go_on = Visit(i, Body::Type::kJson, JsonText(items[i]), message);
@@ -151,7 +146,7 @@ class Iterate {
     std::vector<Property> parts;
     if (const auto& query = elements_.json()) {
       Arena arena;
-      for (const Cell item : ItemsOf(query->path().Evaluate(query->Root(message, arena), arena), arena, place_)) {
+      for (const Cell item : SelectItems(*query, message, arena, place_)) {
         parts.push_back({JsonText(item), Property::Type::kJson});
       }
     } else {

@@ -1,7 +1,5 @@
 #include "dialects/wso2/mediators/xml_work.h"
 
-#include "dialects/wso2/mediators/part.h"
-
 namespace millrace::wso2 {
 
 XmlSandbox::Documents ResourcesOf(const Element& element, Compiler& compiler) {
