@@ -252,6 +252,18 @@ def test_a_broken_connection_suspends_the_endpoint(work, backend):
     assert lines(work, "failed/a.mediation.fail") == ["1", "2"]
 
 
+@pytest.mark.parametrize("policy, sent", [
+    ("", 4),
+    ("<suspendOnFailure><errorCodes>401002</errorCodes></suspendOnFailure>", 1),
+    ("<markForSuspension><errorCodes>401002</errorCodes><retriesBeforeSuspension>2</retriesBeforeSuspension>"
+     "</markForSuspension>", 3),
+])
+def test_an_error_status_suspends_the_endpoint_only_if_its_code_is_listed(work, backend, policy, sent):
+    backend.answer = lambda request: 500
+    mediate(work, call(backend.url, policy), "1\n2\n3\n4\n", status=3)
+    assert len(backend.requests) == sent
+
+
 @pytest.mark.parametrize("parameters", [{"StreamingMediationErrorAction": "DROP"}, {"StreamingMode": "ENTIRE_FILE"}])
 def test_an_outage_never_costs_data(work, backend, parameters):
     backend.answer = lambda request: 503

@@ -1,24 +1,13 @@
 #include "dialects/wso2/mediators/endpoint.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <mutex>
-
 #include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "data/json.h"
 #include "net/percent.h"
 
 namespace millrace::wso2 {
 namespace {
-
-// Synapse's error codes.
-constexpr int kConnectionFailed = 101503;
-constexpr int kTimedOut = 101504;
-constexpr int kSuspended = 303001;
-constexpr int kCallFailed = 401002;
 
 constexpr std::string_view kUnencoded = "legacy-encoding:";
 
@@ -34,33 +23,6 @@ void CheckAddress(const ConfigNode& address, Compiler& compiler) {
                   "an http or https address; to write a file, set transport.vfs.ReplyFileURI");
 }
 
-std::optional<double> NumberIn(const Element& parent, std::string_view child, Compiler& compiler) {
-  const std::string text = parent.ChildText(child);
-  if (text.empty()) return std::nullopt;
-  if (!IsJsonNumber(text)) compiler.Refuse(parent.Child(child)->place, Quoted(text) + " is not a number");
-  constexpr double kLargest = 1e12;  // As milliseconds, it still fits a Duration.
-  return std::clamp(std::strtod(text.c_str(), nullptr), 0.0, kLargest);
-}
-
-Duration MillisIn(const Element& parent, std::string_view child, Duration fallback, Compiler& compiler) {
-  const std::optional<double> millis = NumberIn(parent, child, compiler);
-  return millis ? std::chrono::milliseconds(static_cast<int64_t>(*millis)) : fallback;
-}
-
-std::optional<std::vector<int64_t>> CodesIn(const Element& parent, Compiler& compiler) {
-  const std::string listed = parent.ChildText("errorCodes");
-  if (listed.empty()) return std::nullopt;
-  std::vector<int64_t> codes;
-  for (const std::string_view text : Split(listed, ',')) {
-    const std::optional<int64_t> code = ParseInteger(Trim(text));
-    if (!code) compiler.Refuse(parent.Child("errorCodes")->place, Quoted(text) + " is not an error code");
-    codes.push_back(code.value_or(0));
-  }
-  return codes;
-}
-
-bool Lists(const std::vector<int64_t>& codes, int code) { return std::ranges::find(codes, code) != codes.end(); }
-
 // Those that describe one transfer, and are not passed on to the next.
 bool IsOfOneTransfer(std::string_view header) {
   static const Regex names("(?i)connection|keep-alive|transfer-encoding|content-(length|type|encoding)|date|server");
@@ -72,32 +34,22 @@ bool IsPathStep(std::string_view value) { return value == "." || value == ".."; 
 
 }  // namespace
 
-struct Endpoint::Health {
-  std::mutex mutex;
-  Instant suspended_until;
-  Duration last_suspension{};
-  int64_t failures = 0;
-};
-
 Endpoint::Endpoint(const ConfigNode& address, const Element& at, Compiler& compiler)
     : stop_(&compiler.project().stop()),
       url_(address.text),
-      health_(compiler.project().Shared<Health>(at, std::make_shared<Health>)) {
+      health_(compiler.project().Shared<EndpointHealth>(at, std::make_shared<EndpointHealth>)) {
   if (!url_.empty()) CheckAddress(address, compiler);
-  options_.curl.total_timeout = std::chrono::seconds(120);
-  options_.curl.stall_timeout = {};
-  suspend_codes_.emplace();
+  policy_.suspend_codes.emplace();  // A bare address is never suspended.
 }
 
 Endpoint::Endpoint(const Element& definition, Compiler& compiler) : Endpoint({}, definition, compiler) {
-  suspend_codes_.reset();
   compiler.Allow(definition, {"name"}, {"http", "address", "default"});
   for (const Element& target : definition.children) {
     if (target.name != "http" && target.name != "address" && target.name != "default") continue;
     compiler.Allow(target, {"method", "uri", "uri-template", "format"},
                    {"timeout", "suspendOnFailure", "markForSuspension", "authentication"});
     ReadAddress(target, compiler);
-    ReadFailurePolicy(target, compiler);
+    policy_ = ReadFailurePolicy(target, compiler);
     if (const Element* authentication = target.Child("authentication")) ReadLogin(*authentication, compiler);
   }
   if (definition.children.empty()) compiler.RequiredChild(definition, "address");
@@ -117,28 +69,6 @@ void Endpoint::ReadAddress(const Element& target, Compiler& compiler) {
   url_ = address.text;
   if (is_template_ && TemplateVariable().Replace(url_, "").find('{') != std::string::npos) {
     compiler.Refuse(address.place, "this kind of variable is not supported", "{uri.var.name} or {query.param.name}");
-  }
-}
-
-void Endpoint::ReadFailurePolicy(const Element& target, Compiler& compiler) {
-  if (const Element* timeout = target.Child("timeout")) {
-    compiler.Allow(*timeout, {}, {"duration", "responseAction"});
-    const Duration limit = MillisIn(*timeout, "duration", {}, compiler);
-    if (limit > Duration::zero()) options_.curl.total_timeout = limit;
-  }
-  if (const Element* suspend = target.Child("suspendOnFailure")) {
-    compiler.Allow(*suspend, {}, {"errorCodes", "initialDuration", "progressionFactor", "maximumDuration"});
-    suspend_codes_ = CodesIn(*suspend, compiler);
-    if (suspend->ChildText("initialDuration") != "-1") {
-      suspension_ = MillisIn(*suspend, "initialDuration", suspension_, compiler);
-    }
-    progression_ = std::max(NumberIn(*suspend, "progressionFactor", compiler).value_or(1), 1.0);
-    longest_suspension_ = MillisIn(*suspend, "maximumDuration", longest_suspension_, compiler);
-  }
-  if (const Element* mark = target.Child("markForSuspension")) {
-    compiler.Allow(*mark, {}, {"errorCodes", "retriesBeforeSuspension", "retryDelay"});
-    tolerated_codes_ = CodesIn(*mark, compiler).value_or(tolerated_codes_);
-    tolerated_failures_ = static_cast<int64_t>(NumberIn(*mark, "retriesBeforeSuspension", compiler).value_or(0));
   }
 }
 
@@ -212,42 +142,34 @@ HttpResponse Endpoint::Send(Message& message, Message& reporter) {
   const HttpRequest request = RequestFor(message);
   CheckRequest(request);
   last_request_ = request.Describe();
-  if (const std::lock_guard lock(health_->mutex); Now() < health_->suspended_until) {
+  if (health_->IsSuspended()) {
     Fail(kSuspended, fmt::format("{} was not sent: the endpoint is suspended after a failure", last_request_),
          reporter);
   }
-  if (!client_) client_ = std::make_shared<HttpClient>(options_, *stop_);
+  if (!client_) {
+    HttpOptions options;
+    options.curl.total_timeout = policy_.timeout;
+    options.curl.stall_timeout = {};
+    client_ = std::make_shared<HttpClient>(options, *stop_);
+  }
   const Instant start = Now();
   try {
     HttpResponse response = client_->Send(request);
-    const std::lock_guard lock(health_->mutex);
-    if (response.status < 400) health_->last_suspension = {}, health_->failures = 0;
+    if (response.status < 400) health_->NoteSuccess();
     return response;
   } catch (const Error& error) {
     if (error.fault() == Fault::kBadRecord || stop_->requested()) throw;
-    const int code = Now() - start >= options_.curl.total_timeout * 0.99 ? kTimedOut : kConnectionFailed;
-    NoteFailure(code);
+    constexpr double kNearlyAll = 0.99;  // libcurl keeps its own time, in milliseconds.
+    const int code = Now() - start >= policy_.timeout * kNearlyAll ? kTimedOut : kConnectionFailed;
+    health_->NoteFailure(code, policy_);
     Fail(code, error.what(), reporter);
   }
 }
 
 void Endpoint::Reject(const HttpResponse& response, Message& reporter) {
-  NoteFailure(kCallFailed);
+  health_->NoteFailure(kCallFailed, policy_);
   reporter.met_outage |= response.status >= 502 && response.status <= 504;
   Fail(kCallFailed, fmt::format("{}: {}", last_request_, response.Describe()), reporter);
-}
-
-void Endpoint::NoteFailure(int code) {
-  const std::lock_guard lock(health_->mutex);
-  const bool suspends = Lists(tolerated_codes_, code) && tolerated_failures_ > 0
-                            ? ++health_->failures > tolerated_failures_
-                        : suspend_codes_ ? Lists(*suspend_codes_, code)
-                                         : code != kCallFailed;
-  if (!suspends || Now() < health_->suspended_until) return;
-  const std::chrono::duration<double> next =
-      health_->last_suspension == Duration::zero() ? suspension_ * 1.0 : health_->last_suspension * progression_;
-  health_->last_suspension = next < longest_suspension_ ? std::chrono::floor<Duration>(next) : longest_suspension_;
-  health_->suspended_until = Now() + health_->last_suspension;
 }
 
 void Endpoint::Fail(int code, const std::string& why, Message& reporter) {

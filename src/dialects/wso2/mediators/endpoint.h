@@ -1,11 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "dialects/wso2/mediators/compiler.h"
+#include "dialects/wso2/mediators/suspension.h"
 #include "net/http.h"
 
 namespace millrace::wso2 {
@@ -27,15 +26,11 @@ class Endpoint {
   [[noreturn]] void Reject(const HttpResponse& response, Message& reporter);
 
  private:
-  struct Health;
-
   void ReadAddress(const Element& target, Compiler& compiler);
-  void ReadFailurePolicy(const Element& target, Compiler& compiler);
   void ReadLogin(const Element& authentication, Compiler& compiler);
 
   std::string UrlFor(Message& message) const;
   HttpRequest RequestFor(Message& message) const;
-  void NoteFailure(int code);
   [[noreturn]] static void Fail(int code, const std::string& why, Message& reporter);
 
   const Stop* stop_;
@@ -44,16 +39,9 @@ class Endpoint {
   std::string method_;
   std::string format_;
   std::string authorization_;
-  HttpOptions options_;
+  FailurePolicy policy_;
 
-  std::optional<std::vector<int64_t>> suspend_codes_;  // Unset: those of connections.
-  Duration suspension_ = std::chrono::seconds(30);
-  double progression_ = 1;
-  Duration longest_suspension_ = std::chrono::hours(24);
-  std::vector<int64_t> tolerated_codes_{101504, 101505};
-  int64_t tolerated_failures_ = 0;
-
-  std::shared_ptr<Health> health_;
+  std::shared_ptr<EndpointHealth> health_;
   std::shared_ptr<HttpClient> client_;
   std::string last_request_;
 };
