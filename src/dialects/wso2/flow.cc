@@ -11,6 +11,7 @@
 #include "dialects/wso2/inbound/folder.h"
 #include "dialects/wso2/inbound/mediation.h"
 #include "dialects/wso2/inbound/reply_file.h"
+#include "format/charset.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -83,9 +84,7 @@ Flow Translate(const Element& root, Locator& locator, const Stop& stop, Problems
 }  // namespace wso2
 
 bool IsXmlConfig(const ConfigFile& file) {
-  const std::string_view text = file.text;
-  return EqualsIgnoringCase(ExtensionOf(file.name), ".xml") ||
-         Trim(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0)).starts_with('<');
+  return EqualsIgnoringCase(ExtensionOf(file.name), ".xml") || Trim(WithoutByteOrderMark(file.text)).starts_with('<');
 }
 
 Flow LoadWso2Endpoint(const ConfigFile& file, Locator& locator, const Stop& stop, Problems& problems) {

@@ -34,7 +34,7 @@ std::optional<Property> GetProperty(Project& project, Message& message, const st
   if (name == "MessageID") return Property{message.Id()};
   if (name == "To") return Property{message.to};
   if (name == "SYSTEM_DATE") return SystemDate("M/d/yy h:mm a");
-  if (name == "SYSTEM_TIME") return Property{std::to_string(EpochMillis(WallNow()))};
+  if (name == "SYSTEM_TIME") return Property{std::to_string(EpochMillis())};
   if (const Property* found = message.properties().Find(name)) return *found;
   if (project.Find("localEntry", name) == nullptr) return std::nullopt;
   std::optional<Property> entry = AsProperty(project.Resource(name));

@@ -5,7 +5,6 @@
 #include "base/java.h"
 #include "base/text.h"
 #include "dialects/wso2/inbound/vfs_uri.h"
-#include "dialects/wso2/message/message.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -39,7 +38,7 @@ void FailedMoves::Unmark(const Location& file) const {
 
 std::optional<std::string> FailedMoves::Record(const Location& file) {
   if (!refuge_) {
-    WriteFrom(MarkerOf(file), 0, std::to_string(EpochMillis(WallNow())));
+    WriteFrom(MarkerOf(file), 0, std::to_string(EpochMillis()));
     return std::nullopt;
   }
   if (!listed_.contains(file.path)) AddToList(file);

@@ -19,13 +19,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Keeps the source from taking the files that `is_output` picks, by their paths below it.
-void Exclude(FolderOptions& options, std::function<bool(const std::string&)> is_output) {
-  options.matches = [matches = options.matches, is_output = std::move(is_output)](const std::string& name) {
-    return !is_output(name) && (!matches || matches(name));
-  };
-}
-
 void ReadPolling(const Parameters& parameters, FolderOptions& options) {
   options.notice_changes = false;
   if (!parameters.Has("cronExpression")) {
@@ -71,7 +64,7 @@ void ReadSelection(const Parameters& parameters, FolderOptions& options) {
   options.descending = !parameters.Flag("FileSortAscending", true) && sort != "NONE";
 }
 
-Disposal ReadMove(const Parameters& parameters, std::string_view name, Locator& locator, FolderOptions& options) {
+Disposal ReadMove(const Parameters& parameters, std::string_view name, Locator& locator, const FolderOptions& options) {
   const VfsUri target = *LocateParameter(parameters, name, locator);
   const std::optional<DatePattern> prefix = parameters.TimeFormat("MoveTimestampFormat");
   const std::optional<DatePattern> subfolder = parameters.TimeFormat("SubFolderTimestampFormat");
@@ -86,12 +79,11 @@ Disposal ReadMove(const Parameters& parameters, std::string_view name, Locator& 
     stem = NameOf(move.folder.path);
     move.folder.path = ParentOf(move.folder.path);
   }
-  if (subfolder || move.folder.Uri() != options.root.Uri()) {
-    if (move.folder.Uri() == options.root.Uri() && options.recursive) {
-      parameters.Refuse(name, "the dated folders would be searched, and their files read again",
-                        "put them in a folder of their own, and end its path with a slash");
-    }
-  } else if (!prefix || !parameters.Has("FileNamePattern")) {
+  const bool is_source = move.folder.Uri() == options.root.Uri();
+  if (is_source && subfolder && options.recursive) {
+    parameters.Refuse(name, "the dated folders would be searched, and their files read again",
+                      "put them in a folder of their own, and end its path with a slash");
+  } else if (is_source && !subfolder && !(prefix && parameters.Has("FileNamePattern"))) {
     parameters.Refuse(name, "files moved into the source's own folder would be read again",
                       "move them to a sub-folder");
   }
@@ -105,7 +97,7 @@ Disposal ReadMove(const Parameters& parameters, std::string_view name, Locator& 
 
 // `event` is "Process" or "Failure".
 Disposal ReadDisposal(const Parameters& parameters, const std::string& event, Locator& locator,
-                      FolderOptions& options) {
+                      const FolderOptions& options) {
   const std::string name = "ActionAfter" + event;
   const std::string target = "MoveAfter" + event;
   const std::string_view action = parameters.Choice(name, {"DELETE", "MOVE", "NONE"}, "DELETE");
@@ -148,7 +140,9 @@ SourcePlan PlanFolder(const Parameters& parameters, const Reading& reading, cons
   const Customs customs = CustomsOf(parameters, reading, locator);
 
   if (std::ranges::any_of(options.avoid, [&](const Location& folder) { return folder.Uri() == options.root.Uri(); })) {
-    Exclude(options, IsErrorFileName);
+    options.matches = [matches = options.matches](const std::string& name) {
+      return !IsErrorFileName(name) && (!matches || matches(name));
+    };
   }
   if (reply)
     options.avoid.insert(options.avoid.end(),

@@ -4,7 +4,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "state/ledger.h"
 #include "storage/path.h"
 #include "storage/uri.h"
 

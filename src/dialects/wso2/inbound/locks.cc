@@ -6,7 +6,6 @@
 #include <arpa/inet.h>
 #include <fmt/core.h>
 #include <ifaddrs.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -16,8 +15,8 @@
 #include "base/error.h"
 #include "base/java.h"
 #include "base/log.h"
+#include "base/system.h"
 #include "base/text.h"
-#include "dialects/wso2/message/message.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -35,9 +34,8 @@ struct Host {
 
 const Host& ThisHost() {
   static const Host host = [] {
-    std::array<char, 256> text{};
-    gethostname(text.data(), text.size() - 1);
-    Host found{.name = text.data()};
+    Host found{.name = HostName()};
+    std::array<char, INET_ADDRSTRLEN> text{};
     ifaddrs* interfaces = nullptr;
     getifaddrs(&interfaces);
     for (const ifaddrs* each = interfaces; each != nullptr; each = each->ifa_next) {
@@ -82,8 +80,7 @@ Location Locks::DraftOf(const Location& file) const {
 
 void Locks::Write(const Location& to, const Location& file) const {
   const std::unique_ptr<OutputStream> stream = to.storage->Continue(to.path, 0);
-  stream->Write(
-      fmt::format("{}:{}:{}:{}", NumberFor(file), ThisHost().name, ThisHost().addresses[0], EpochMillis(WallNow())));
+  stream->Write(fmt::format("{}:{}:{}:{}", NumberFor(file), ThisHost().name, ThisHost().addresses[0], EpochMillis()));
   stream->Sync();
   stream->Close();
 }

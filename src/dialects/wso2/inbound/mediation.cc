@@ -13,9 +13,8 @@ namespace {
 // WSO2 takes rows of any width, so neither a wrong delimiter nor a title would raise an error.
 void WarnOfOneCell(std::string_view row, const Batch& batch, const ReadOptions& options, const FileFacts& file) {
   const std::vector<Batch::Column>& columns = batch.columns();
-  if (options.format != InputFormat::kCsv || (columns.size() > 1 && (!options.header || !columns[1].name.empty())))
-    return;
-
+  const bool has_second_column = columns.size() > 1 && (!options.header || !columns[1].name.empty());
+  if (options.format != InputFormat::kCsv || has_second_column) return;
   if (row.starts_with(*options.quote) || row.find_first_of(",;|\t") == std::string_view::npos) return;
   LogWarning(
       "{} is read as one column, although it has rows like {}; check StreamingCsvDelimiter, and that no title comes "
@@ -117,7 +116,6 @@ class EntireFileStep final : public Step {
 
   void Process(Batch& batch, Outlet& out) override {
     const Row row = batch.selection().front();
-
     const std::string_view content = batch.Record(row).text();
     Message& message = mediating_.NewMessage(out.file(), 1);
     try {

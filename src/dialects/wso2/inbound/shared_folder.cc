@@ -4,6 +4,8 @@
 
 #include <unordered_set>
 
+#include <atomic>
+#include <utility>
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -42,6 +44,7 @@ class SharedFolder final : public Source {
       return true;
     });
     swept_ = true;
+    detained_before_ = std::exchange(detained_, {});
     for (Sighting& file : files) {
       if (file.state == Sighting::State::kIgnored) continue;
       if (marked.contains(file.name)) {
@@ -86,7 +89,8 @@ class SharedFolder final : public Source {
 
  private:
   void Detain(Sighting& file, std::string why) {
-    if (detained_.insert(file.name).second) LogWarning("{} is left where it is: {}", file.name, why);
+    detained_.insert(file.name);
+    if (!detained_before_.contains(file.name)) LogWarning("{} is left where it is: {}", file.name, why);
     file.state = Sighting::State::kWaiting;
     file.why = std::move(why);
   }
@@ -107,6 +111,7 @@ class SharedFolder final : public Source {
   std::atomic<bool> has_locks_ = false;  // KeepAlive may come before Start.
   bool swept_ = false;
   std::unordered_set<std::string> detained_;
+  std::unordered_set<std::string> detained_before_;  // By the scan before, so they have had their warning.
 };
 
 }  // namespace

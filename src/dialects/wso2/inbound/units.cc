@@ -45,7 +45,8 @@ bool Units::Next() {
   const uint64_t end = number() * reading_.unit_records - records_before_;
   rows_ = rows_.first(std::ranges::find_if(rows_, [&](Row row) { return row >= end; }) - rows_.begin());
 
-  text_.ClearAndTrim(16 << 20);
+  constexpr size_t kMostRoomKept = 16 << 20;
+  text_.ClearAndTrim(kMostRoomKept);
   if (is_json()) {
     SpellJson();
   } else if (reading_.options.format == InputFormat::kCsv) {

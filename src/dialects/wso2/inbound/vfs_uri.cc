@@ -39,8 +39,8 @@ Parts TakeApart(std::string_view text) {
   parts.path = text.substr(0, text.find('?'));
   for (const std::string_view pair : Split(text.substr(std::min(parts.path.size() + 1, text.size())), '&')) {
     const size_t sign = std::min(pair.find('='), pair.size());
-    if (sign > 0)
-      parts.query[std::string(pair.substr(0, sign))] = PercentDecode(pair.substr(sign).substr(sign < pair.size()));
+    const std::string_view value = pair.substr(std::min(sign + 1, pair.size()));
+    if (sign > 0) parts.query[std::string(pair.substr(0, sign))] = PercentDecode(value);
   }
   return parts;
 }
@@ -73,9 +73,12 @@ class Connection {
   Settings From(const Options& options) {
     for (const auto& [key, value] : options) Translate(key, value);
     if (timeout_ > 0) Default("timeout", fmt::format("{}ms", timeout_));
+    constexpr int64_t kRetries = 3;
+    constexpr int64_t kDelayMillis = 5000;
     const int64_t retries =
-        std::max(parameters_.Integer("StreamingReadRetries", 3), parameters_.Integer("MaxRetryCount", 3));
-    const int64_t delay = parameters_.Integer("StreamingReadRetryDelay", parameters_.Integer("ReconnectTimeout", 5000));
+        std::max(parameters_.Integer("StreamingReadRetries", kRetries), parameters_.Integer("MaxRetryCount", kRetries));
+    const int64_t delay =
+        parameters_.Integer("StreamingReadRetryDelay", parameters_.Integer("ReconnectTimeout", kDelayMillis));
     Default("retries", std::to_string(std::max<int64_t>(retries, 0)));
     Default("retry_delay", fmt::format("{}ms", std::max<int64_t>(delay, 0)));
     return {ConnectionSpec(), node_, parameters_.problems()};

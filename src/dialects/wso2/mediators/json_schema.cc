@@ -71,7 +71,8 @@ class JsonSchema::Checker {
 
   std::vector<std::string> Run() {
     constexpr int kDeepest = 500;
-    if (depth_ > kDeepest) throw Error(Fault::kBadRecord, "the schema and the JSON are nested more than 500 deep");
+    if (depth_ > kDeepest)
+      throw Error(Fault::kBadRecord, fmt::format("the schema and the JSON are nested more than {} deep", kDeepest));
     Require(schema_ != Value(false), "is not allowed");
     if (const Value* reference = Member(schema_, "$ref")) {
       Apply(whole_.Follow(reference->text()));
