@@ -5,6 +5,7 @@
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/format/data_format.h"
 #include "dialects/camel/language/navigation.h"
+#include "dialects/camel/language/operators.h"
 #include "dialects/camel/language/simple.h"
 
 namespace millrace::camel {

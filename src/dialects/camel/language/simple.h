@@ -32,9 +32,6 @@ Formula CompileArgument(std::string_view text);
 
 std::string_view Unquoted(std::string_view text);
 
-// For the manual.
-std::vector<std::string_view> OperatorNames();
-
 // What is between "${" and "}" (simple_functions.cc).
 
 struct SimpleFunction {

@@ -11,8 +11,8 @@
 #include "base/java.h"
 #include "base/names.h"
 #include "base/system.h"
-#include "base/units.h"
 #include "config/spec.h"
+#include "dialects/camel/language/dates.h"
 #include "dialects/camel/language/language.h"
 #include "dialects/camel/language/navigation.h"
 #include "dialects/camel/language/queries.h"
@@ -21,15 +21,13 @@
 #include "dialects/camel/message/exception.h"
 #include "dialects/camel/program.h"
 #include "expr/letter_case.h"
-#include "expr/moment.h"
-#include "expr/regex.h"
+#include "format/repair.h"
 
 namespace millrace::camel {
 namespace {
 
 using Rest = std::string_view;
 using Type = Object::Type;
-using std::chrono::milliseconds;
 
 // What is in the brackets after a function's name, and the path after them.
 struct Bracketed {
@@ -57,10 +55,6 @@ struct Bracketed {
 };
 
 int64_t IntegerOf(const Object& value) { return ParseInteger(JavaClass("Long").Convert(value).text()).value_or(0); }
-
-Object DateOf(WallTime time) {
-  return {Type::kDate, std::to_string(std::chrono::floor<milliseconds>(time.time_since_epoch()).count())};
-}
 
 // A function with no arguments.
 template <Object (*kRead)(const Exchange&)>
@@ -186,90 +180,12 @@ Formula Uuid(Rest rest) {
   };
 }
 
-// A Date, milliseconds since 1970, or a text that can mean only one moment.
-Timestamp TimeOf(const Object& value) {
-  if (value.is_null()) Raise("IllegalArgumentException", "the date is missing");
-  const std::optional<int64_t> count = ParseInteger(value.text());
-  constexpr int64_t kYear10000 = 253'402'300'800'000;
-  if (!count || *count >= kYear10000 || *count <= -kYear10000) return expr::ParseMoment(value.ToText()).utc();
-  return Timestamp(milliseconds(*count));
-}
-
-// "now-24h", "header.born+1h30m".
-Formula Moment(std::string_view command) {
-  static const Regex last_offset(R"(([+-])((?:\d+(?:ms|[dhms]))+|\d+)$)");
-  milliseconds offset{};
-  for (Regex::Groups found; last_offset.Search(command, &found); command.remove_suffix(found[0].size())) {
-    const std::optional<Duration> size = ParseDuration(std::string(found[2]) + (ParseInteger(found[2]) ? "ms" : ""));
-    if (!size) throw Error(Fault::kUsage, Quoted(found[0]) + " is too large");
-    offset += std::chrono::floor<milliseconds>(found[1] == "+" ? *size : -*size);
-  }
-  const Formula base = command == "now"               ? Formula([](const Exchange&) { return DateOf(WallNow()); })
-                       : command == "exchangeCreated" ? [](const Exchange& in) { return DateOf(in.trip->started); }
-                                                      : CompileFunction(command);
-  return [base, offset](const Exchange& exchange) {
-    const auto time = std::chrono::floor<milliseconds>(TimeOf(base(exchange)) + offset);
-    return Object(Type::kDate, std::to_string(time.time_since_epoch().count()));
-  };
-}
-
-// Java's SimpleDateFormat. Its letters are ICU's, but for u, the day of the week from Monday, and S, the milliseconds.
-class SimpleDateFormat {
- public:
-  SimpleDateFormat(std::string_view pattern, std::string_view zone) {
-    static const Regex piece(R"(u+|S+|(?:'[^']*'?|[^uS'])+)");
-    for (Regex::Groups found; piece.Search(pattern, &found); pattern.remove_prefix(found[0].size())) {
-      const char letter = pattern[0];
-      pieces_.push_back({letter, found[0].size(),
-                         DatePattern(letter == 'u'   ? "EEE"
-                                     : letter == 'S' ? "SSS"
-                                                     : found[0],
-                                     zone)});
-    }
-  }
-
-  std::string Format(Timestamp time) const {
-    std::string text;
-    for (const auto& [letter, width, pattern] : pieces_) {
-      const std::string part = pattern.Format(time);
-      text += letter == 'u' ? fmt::format("{:0{}}", std::string_view("MonTueWedThuFriSatSun").find(part) / 3 + 1, width)
-              : letter == 'S' ? fmt::format("{:0{}}", std::stoi(part), width)
-                              : part;
-    }
-    return text;
-  }
-
- private:
-  struct Piece {
-    char letter;  // Its first.
-    size_t width;
-    DatePattern pattern;
-  };
-
-  std::vector<Piece> pieces_;
-};
-
-template <bool kHasZone>
-Formula Date(Rest rest) {
-  const auto take = [&] {
-    if (!rest.starts_with(':')) throw Error(Fault::kUsage, "a part of it is missing");
-    const size_t end = std::min(rest.find(':', 1), rest.size());
-    return std::exchange(rest, rest.substr(end)).substr(1, end - 1);
-  };
-  Formula moment = Moment(take());
-  const std::string_view zone = kHasZone ? take() : DatePattern::kLocalZone;
-  if (rest.empty()) return moment;
-  return [moment, pattern = SimpleDateFormat(rest.substr(1), zone)](const Exchange& exchange) {
-    return Object::String(pattern.Format(TimeOf(moment(exchange))));
-  };
-}
-
 Formula Environment(Rest rest) {
   if (rest.size() < 2) throw Error(Fault::kUsage, "a name is missing");
   const std::string name(rest.substr(1, rest.size() - (rest.starts_with('[') ? 2 : 1)));
   const std::string shouted = UpperCase(ReplaceAll(ReplaceAll(name, "-", "_"), ".", "_"));
   const char* value = std::getenv(std::getenv(name.c_str()) != nullptr ? name.c_str() : shouted.c_str());
-  return Constant(value == nullptr ? Object() : Object::String(Object(Type::kBytes, value).ToText()));
+  return Constant(value == nullptr ? Object() : Object::String(RepairUtf8(value)));
 }
 
 Formula SystemProperty(Rest rest) {
@@ -343,7 +259,7 @@ Formula Empty(Rest rest) {
 Object Body(const Exchange& exchange) { return exchange.body; }
 Object ExchangeId(const Exchange& exchange) { return Object::String(exchange.trip->id); }
 Object RouteId(const Exchange& exchange) { return Object::String(exchange.trip->program.id); }
-Object Started(const Exchange& exchange) { return {Type::kLong, DateOf(exchange.trip->started).text()}; }
+Object Started(const Exchange& exchange) { return {Type::kLong, std::to_string(EpochMillis(exchange.trip->started))}; }
 Object Host(const Exchange& /*exchange*/) { return Object::String(HostName()); }
 Object OwnName(const Exchange& /*exchange*/) { return Object::String("millrace"); }
 Object Null(const Exchange& /*exchange*/) { return {}; }
@@ -362,8 +278,8 @@ constexpr SimpleFunction kFunctions[] = {
     {"exchangePropertyAs", "exchangePropertyAs(n,Type)", "A property, converted.", NamedAs<&Exchange::properties>},
     {"variableAs", "variableAs(n,Type)", "A variable, converted.", NamedAs<&Exchange::variables>},
     {"exception", "exception[.message]", "The exception, raised or caught. Also `.stacktrace`.", ExceptionPart},
-    {"date", "date:now-24h:PATTERN", "Now, or `header.n` and the like, in local time.", Date<false>},
-    {"date-with-timezone", "date-with-timezone:now:ZONE:PATTERN", "The same in a zone.", Date<true>},
+    {"date", "date:now-24h:PATTERN", "Now, or `header.n` and the like, in local time.", CompileDate},
+    {"date-with-timezone", "date-with-timezone:now:ZONE:PATTERN", "The same in a zone.", CompileDateInZone},
     {"jsonpath", "jsonpath([header:n,]p)", "A query of the body, or of a header, property or variable.",
      Query<JsonPathOf>},
     {"jq", "jq([header:n,]p)", "Likewise.", Query<Jq>},
