@@ -136,6 +136,8 @@ def test_xpath(work):
     ({"token": "\\n"}, "a\n\nb\n", "[a, , b]"),
     ({"token": "|", "group": 2, "skipFirst": True}, "h|a|b|c", "[a|b, c]"),
     ({"token": "\\s*;\\s*", "regex": True}, "a ; b;c", "[a, b, c]"),
+    ({"token": "(?=[A-Z])", "regex": True}, "AéBc", "[Aé, Bc]"),
+    ({"token": "(?<=\\d)|,", "regex": True}, ",a1b2", "[, a1, b2]"),
     ({"token": "[", "endToken": "]"}, "x[a]y[b]", "[a, b]"),
     ({"token": "b", "xml": True}, "<a><bb/><b k='>'><b/></b><!-- <b> --><m:b /></a>", "[<b k='>'><b/></b>, <m:b />]"),
 ])

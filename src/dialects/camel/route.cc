@@ -7,6 +7,7 @@
 #include "dialects/camel/document.h"
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/message/exception.h"
+#include "format/repair.h"
 #include "storage/transfer.h"
 
 namespace millrace::camel {
@@ -39,9 +40,9 @@ void Overlay(const Bag& headers, Attributes& attributes) {
 std::string ErrorMessage(const Object& exception) {
   constexpr size_t kMostCharacters = 1024;
   const Object cause = CauseOf(exception);
-  const Object trace(Object::Type::kBytes, StackTrace(cause.is_null() ? exception : cause));
-  const std::string text = trace.ToText();  // A lower layer's message may quote any bytes.
-  return std::string(FirstCharacters(text, kMostCharacters));
+  // A lower layer's message may quote any bytes.
+  const std::string trace = RepairUtf8(StackTrace(cause.is_null() ? exception : cause));
+  return std::string(FirstCharacters(trace, kMostCharacters));
 }
 
 Trip StartTrip(const Program& program, const Exchange& exchange) {

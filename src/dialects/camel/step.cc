@@ -202,8 +202,10 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
   const std::optional<ConfigFile> file = ReadRoute(settings, context.locator);
   if (!file) return {};
   Problems& problems = settings.problems();
-  const camel::RouteOptions route{settings.Boolean("ignore_input_body"), settings.Boolean("ignore_output_body"),
-                                  std::min<uint64_t>(settings.Size("max_record"), 1 << 30)};
+  constexpr uint64_t kLargestBody = 1 << 30;
+  const camel::RouteOptions route{.ignore_input_body = settings.Boolean("ignore_input_body"),
+                                  .ignore_output_body = settings.Boolean("ignore_output_body"),
+                                  .max_record = std::min(settings.Size("max_record"), kLargestBody)};
   const std::string form = settings.Text("emit");
   CamelOptions options{.program = camel::LoadRoute(*file, route, context.stop, problems),
                        .body = Expression::Compile(settings.Node("body"), problems),

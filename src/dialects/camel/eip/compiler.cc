@@ -197,7 +197,7 @@ std::string UriOf(const Settings& settings) {
 
 std::optional<std::string_view> DirectName(std::string_view uri) {
   if (!uri.starts_with("direct:")) return std::nullopt;
-  uri.remove_prefix(uri.starts_with("direct://") ? 9 : 7);
+  uri.remove_prefix(std::string_view(uri.starts_with("direct://") ? "direct://" : "direct:").size());
   return uri.substr(0, uri.find('?'));
 }
 

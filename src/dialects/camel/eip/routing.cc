@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "base/utf8.h"
 #include "config/report.h"
 #include "dialects/camel/eip/compiler.h"
 #include "dialects/camel/language/simple.h"
@@ -14,10 +15,13 @@ namespace {
 
 using enum OptionType;
 
+constexpr std::string_view kLogScheme = "log:";
 constexpr int kMostReentries = 50;
-constexpr std::string_view kSplitProperties[] = {"CamelSplitIndex", "CamelSplitSize", "CamelSplitComplete"};
+constexpr std::string_view kSplitIndex = "CamelSplitIndex";
+constexpr std::string_view kSplitSize = "CamelSplitSize";
+constexpr std::string_view kSplitComplete = "CamelSplitComplete";
 
-bool IsEndpoint(std::string_view uri) { return DirectName(uri) || uri.starts_with("log:"); }
+bool IsEndpoint(std::string_view uri) { return DirectName(uri) || uri.starts_with(kLogScheme); }
 
 void Deliver(std::string_view name, Exchange& exchange) {
   Trip& trip = *exchange.trip;
@@ -49,11 +53,11 @@ void LogExchange(std::string_view uri, const Exchange& exchange) {
                          : has("level=warn")                        ? LogLevel::kWarning
                          : has("level=debug") || has("level=trace") ? LogLevel::kDebug
                                                                     : LogLevel::kInfo;
-  std::string line = fmt::format("{}: Exchange[", uri.substr(4, uri.find('?') - 4));
+  std::string line = fmt::format("{}: Exchange[", uri.substr(0, uri.find('?')).substr(kLogScheme.size()));
   static const Formula headers = CompileFunction("headers");
   if (has("showheaders=true") || has("showall=true")) line += "Headers: " + headers(exchange).ToText() + ", ";
   line += fmt::format("BodyType: {}", exchange.body.ClassName());
-  if (!has("showbody=false")) line += ", Body: " + exchange.body.ToText().substr(0, kLongestBody);
+  if (!has("showbody=false")) line.append(", Body: ").append(FirstBytes(exchange.body.ToText(), kLongestBody));
   Log(level, line + "]");
 }
 
@@ -139,13 +143,13 @@ Action SplitUp(const Clause& clause) {
     const Bag outer = exchange.properties;
     fan_out(exchange, parts.size(), [&](size_t i, Exchange& copy) {
       copy.body = parts[i];
-      copy.properties.Set(kSplitProperties[0], Object::Integer(static_cast<int64_t>(i)));
-      copy.properties.Set(kSplitProperties[1], Object::Integer(std::ssize(parts)));
-      copy.properties.Set(kSplitProperties[2], Object::Boolean(i + 1 == parts.size()));
+      copy.properties.Set(kSplitIndex, Object::Integer(static_cast<int64_t>(i)));
+      copy.properties.Set(kSplitSize, Object::Integer(std::ssize(parts)));
+      copy.properties.Set(kSplitComplete, Object::Boolean(i + 1 == parts.size()));
       Run(steps, copy);
       copy.stopped = false;  // That ended only the part.
     });
-    for (const std::string_view name : kSplitProperties) {
+    for (const std::string_view name : {kSplitIndex, kSplitSize, kSplitComplete}) {
       if (const Object* own = outer.Find(name)) exchange.properties.Set(name, *own);  // Of a split around this one.
     }
   };

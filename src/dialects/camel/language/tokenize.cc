@@ -1,6 +1,5 @@
 #include "dialects/camel/language/tokenize.h"
 
-#include "base/checksum.h"
 #include "base/error.h"
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/message/exception.h"
@@ -138,13 +137,16 @@ std::vector<Object> PartsOf(const Object& value, std::string_view delimiter) {
   return parts;
 }
 
-// Marking every match in one pass lets a pattern look behind, and checks the text's UTF-8 only once.
 std::vector<std::string> SplitAtPattern(std::string_view text, const Regex& pattern) {
-  static const std::string mark = "\x01" + RandomToken();
-  Texts parts = SplitAt(pattern.Replace(text, mark), mark);
-  Regex::Groups first;
-  if (parts.size() > 1 && parts[0].empty() && pattern.Search(text, &first) && first[0].empty())
-    parts.erase(parts.begin());
+  if (text.empty()) return {""};
+  Texts parts;
+  const char* start = text.data();
+  pattern.ForEachMatch(text, [&](const Regex::Groups& found) {
+    const char* end = found[0].data() + found[0].size();
+    if (end > text.data()) parts.emplace_back(start, std::max(start, found[0].data()));
+    start = end;
+  });
+  parts.emplace_back(start, text.data() + text.size());
   return parts;
 }
 

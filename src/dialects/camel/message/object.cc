@@ -1,7 +1,6 @@
 #include "dialects/camel/message/object.h"
 
 #include <fmt/core.h>
-#include <unicode/unistr.h>
 
 #include <algorithm>
 #include <map>
@@ -9,11 +8,11 @@
 #include "base/bytes.h"
 #include "base/decimal.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/camel/message/exception.h"
 #include "expr/date_pattern.h"
 #include "format/charset.h"
+#include "format/repair.h"
 
 namespace millrace::camel {
 namespace {
@@ -199,10 +198,7 @@ std::string Object::ToText() const {
     static const DatePattern pattern("EEE MMM dd HH:mm:ss zzz yyyy", DatePattern::kLocalZone);
     return pattern.Format(Timestamp(std::chrono::milliseconds(ParseInteger(text()).value_or(0))));
   }
-  if (!is_binary() || IsUtf8(text())) return text();
-  std::string mended;
-  icu::UnicodeString::fromUTF8(text()).toUTF8String(mended);
-  return mended;
+  return is_binary() ? RepairUtf8(text()) : text();
 }
 
 std::string Object::ToJson(Layout layout) const {
