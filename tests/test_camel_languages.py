@@ -214,3 +214,14 @@ def test_formats_of_bytes(work):
         archive.writestr("folder/a.bin", data)
     again = convert(work, packed.getvalue(), {"zipFile": {}}, {"zipFile": {}})
     assert zipfile.ZipFile(io.BytesIO(again)).read("a.bin") == data
+
+
+def test_the_name_in_a_zip_file_may_be_beyond_ascii(work):
+    packed = run(work, [{"marshal": {"zipFile": {}}}, *OUT], "rye", {"CamelFileName": "Åsa.txt"}).content
+    assert zipfile.ZipFile(io.BytesIO(packed)).namelist() == ["Åsa.txt"]
+
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("Åsa.txt", "rye")
+    result = run(work, [{"unmarshal": {"zipFile": {}}}, *OUT], packed.getvalue())
+    assert (result.attributes.get("CamelFileName"), result.text) == ("Åsa.txt", "rye")

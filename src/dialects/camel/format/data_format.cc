@@ -1,15 +1,9 @@
 #include "dialects/camel/format/data_format.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <fmt/core.h>
 
-#include <array>
-
 #include "base/bytes.h"
-#include "base/units.h"
 #include "config/report.h"
-#include "data/json.h"
 #include "dialects/camel/language/language.h"
 #include "dialects/camel/message/exception.h"
 #include "dialects/camel/program.h"
@@ -20,8 +14,6 @@ namespace {
 
 using enum OptionType;
 using Type = Object::Type;
-
-constexpr std::string_view kFileName = "CamelFileName";
 
 Conversions Json(const Settings& settings) {
   const auto layout = settings.Boolean("prettyPrint") ? Object::Layout::kJackson : Object::Layout::kCompact;
@@ -78,66 +70,6 @@ Conversions Deflater(const Settings& /*settings*/) {
           }};
 }
 
-using ArchivePtr = std::unique_ptr<archive, int (*)(archive*)>;
-
-la_ssize_t Checked(const ArchivePtr& zip, la_ssize_t result) {
-  if (result >= 0) return result;
-  const char* cause = archive_error_string(zip.get());
-  Raise("ZipException", cause != nullptr ? cause : "the zip file is damaged");
-}
-
-void Zip(Exchange& exchange) {
-  const Object* given = exchange.headers.Find(kFileName);
-  const std::string path = given != nullptr ? given->ToText() : exchange.trip->id;
-  const std::string name = path.substr(path.find_last_of("/\\") + 1);
-  const std::string content = exchange.body.ToBytes();
-  std::string bytes;
-  const auto append = [](archive* /*zip*/, void* out, const void* data, size_t size) -> la_ssize_t {
-    static_cast<std::string*>(out)->append(static_cast<const char*>(data), size);
-    return static_cast<la_ssize_t>(size);
-  };
-  const ArchivePtr zip(archive_write_new(), archive_write_free);
-  archive_write_set_format_zip(zip.get());
-  archive_write_set_bytes_in_last_block(zip.get(), 1);
-  Checked(zip, archive_write_open(zip.get(), &bytes, nullptr, append, nullptr));
-  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry(archive_entry_new(), archive_entry_free);
-  archive_entry_set_pathname(entry.get(), name.c_str());
-  archive_entry_set_mode(entry.get(), AE_IFREG | 0644);
-  archive_entry_set_size(entry.get(), std::ssize(content));
-  archive_entry_set_mtime(entry.get(), std::chrono::system_clock::to_time_t(exchange.trip->started), 0);
-  Checked(zip, archive_write_header(zip.get(), entry.get()));
-  Checked(zip, archive_write_data(zip.get(), content.data(), content.size()));
-  Checked(zip, archive_write_close(zip.get()));
-  exchange.body = {Type::kBytes, std::move(bytes)};
-  exchange.headers.Set(kFileName, Object::String(name + ".zip"));
-}
-
-void Unzip(Exchange& exchange) {
-  const uint64_t most = exchange.trip->program.options.max_record;
-  const std::string bytes = exchange.body.ToBytes();
-  const ArchivePtr zip(archive_read_new(), archive_read_free);
-  archive_read_support_format_zip(zip.get());
-  Checked(zip, archive_read_open_memory(zip.get(), bytes.data(), bytes.size()));
-  std::optional<Object> name;
-  std::string content;
-  archive_entry* entry = nullptr;
-  for (int result; (result = archive_read_next_header(zip.get(), &entry)) != ARCHIVE_EOF;) {
-    if (result != ARCHIVE_WARN) Checked(zip, result);  // That is about a name which the locale cannot spell.
-    if (archive_entry_filetype(entry) == AE_IFDIR) continue;
-    if (name) Raise("IllegalStateException", "Zip file has more than 1 entry.");
-    const char* path = archive_entry_pathname(entry);
-    name = path != nullptr ? Object::String(Object(Type::kBytes, path).ToText()) : Object();
-    std::array<char, 16384> piece{};
-    while (const la_ssize_t size = Checked(zip, archive_read_data(zip.get(), piece.data(), piece.size()))) {
-      if (content.append(piece.data(), size).size() > most)
-        Raise("ZipException", "it unpacks to over " + FormatSize(most));
-    }
-  }
-  if (!name) Raise("IllegalStateException", "Zip file has no entry.");
-  exchange.body = {Type::kBytes, std::move(content)};
-  exchange.headers.Set(kFileName, *name);
-}
-
 }  // namespace
 
 const std::vector<DataFormat>& DataFormats() {
@@ -157,8 +89,7 @@ const std::vector<DataFormat>& DataFormats() {
        &Base64Lines},
       {{"gzipDeflater", "gzip."}, &Deflater<Codec::kGzip>},
       {{"zipDeflater", "zlib."}, &Deflater<Codec::kZlib>},
-      {{"zipFile", "A zip of one entry, whose name is in the header `CamelFileName`."},
-       [](const Settings& /*settings*/) { return Conversions{Zip, Unzip}; }},
+      ZipFileFormat(),
       JacksonXmlFormat(),
       YamlFormat(),
   };

@@ -21,6 +21,7 @@ struct DataFormat {
 const std::vector<DataFormat>& DataFormats();
 
 DataFormat CsvFormat();
+DataFormat ZipFileFormat();
 DataFormat JacksonXmlFormat();
 DataFormat YamlFormat();
 
