@@ -195,6 +195,8 @@ def test_unmarshal(work, read, content, expected):
      '{\n  "a" : [ 1, {\n    "b" : { }\n  } ],\n  "c" : [ ]\n}'),
     ({"jacksonXml": {}}, '{"a": [1, "<"], "b": null}', "<LinkedHashMap><a>1</a><a>&lt;</a><b/></LinkedHashMap>"),
     ({"yaml": {}}, '{"a": [1, "2", null], "b": "c"}', "a: [1, '2', null]\nb: c\n"),
+    ({"yaml": {}}, '["-.inf", ".NaN", "0b1", "2025-03-04T09:30:00Z"]',
+     "['-.inf', '.NaN', '0b1', '2025-03-04T09:30:00Z']\n"),
 ])
 def test_marshal(work, write, content, expected):
     assert convert(work, content, {"json": {}}, write).decode() == expected

@@ -68,7 +68,8 @@ Conversions CompileXml(const Settings& settings) {
 void EmitYaml(const Object& value, YAML::Emitter& out) {
   const auto is_container = [](const Object& item) { return item.is_list() || item.is_map(); };
   if (!is_container(value)) {
-    static const Regex not_text(R"((?i)[-+.]?[\d_.:e+-]+|0[xo]\w+|true|false|yes|no|on|off|null|~|)");
+    static const Regex not_text(
+        R"((?i)[-+.]?[\d_.:e+-]+|[-+]?(0[box]\w+|\.inf)|\.nan|\d{4}-\d\d?-\d\d?[t ]\d.*|true|false|yes|no|on|off|null|~|)");
     const std::string text = value.ToText();
     if (value.is_null()) return void(out << YAML::LowerNull << YAML::Null);
     if (value.type() >= Object::Type::kString && not_text.Matches(text)) out << YAML::SingleQuoted;
