@@ -205,6 +205,17 @@ def test_an_entire_file_fails_with_its_message(work):
     assert (work.names("failed"), work.names("done")) == (["a.json", "b.json"], ["c.json"])
 
 
+def test_the_limits_of_an_entire_file_of_xml(work):
+    endpoint(work, '<log level="custom"><property name="got" expression="string-length($body/*)"/></log>',
+             StreamingMode="ENTIRE_FILE")
+    work.write("in/long.xml", "<a>" + ("x" * 999 + "&amp;") * 11_000 + "</a>")
+    work.write("in/deep.xml", "<a>" * 300 + "</a>" * 300)
+    work.write("in/entity.xml", '<!DOCTYPE a [\n<!ENTITY e "x">]><a b="&e;"/>')
+    log = run(work, status=1)
+    assert work.names("done") == ["long.xml"] and "got = 1.1E7\n" in log
+    assert "line 1: elements are nested over 256 deep" in log and "line 2: entity declarations are not allowed" in log
+
+
 def test_a_kept_entire_file_that_grows_is_sent_again_whole(work):
     endpoint(work, '<log level="full"/>', StreamingMode="ENTIRE_FILE", ActionAfterProcess="NONE")
     for content in "one", "one two":

@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <utility>
 
+#include <libxml/SAX2.h>
 #include "base/error.h"
 #include "base/text.h"
 
@@ -17,6 +18,28 @@ namespace millrace {
 namespace {
 
 thread_local XmlSandbox* current_sandbox = nullptr;
+
+// Stops the parser that `context` is, with an error like one of its own.
+void Refuse(void* context, std::string message) {
+  message += '\n';
+  xmlError error{.message = message.data(), .level = XML_ERR_FATAL, .line = xmlSAX2GetLineNumber(context)};
+  xmlStructuredError(nullptr, &error);
+  xmlStopParser(static_cast<xmlParserCtxt*>(context));
+}
+
+// XML_PARSE_HUGE lets a text be over 10 MB, but also lifts the limits on entities and on depth. These take their place.
+void SetLimits(xmlSAXHandler& handler) {
+  constexpr auto kRefuseEntity = [](void* context, auto... /*parts*/) {
+    Refuse(context, "entity declarations are not allowed");
+  };
+  handler.entityDecl = kRefuseEntity;
+  handler.unparsedEntityDecl = kRefuseEntity;
+  handler.startElementNs = [](void* context, auto... parts) {
+    constexpr int kDeepest = 256;  // Below the root. Whatever walks a tree may recurse.
+    if (static_cast<xmlParserCtxt*>(context)->nodeNr <= kDeepest) return xmlSAX2StartElementNs(context, parts...);
+    Refuse(context, fmt::format("elements are nested over {} deep", kDeepest));
+  };
+}
 
 void DropIndentation(XmlNode* element) {
   const std::vector<XmlNode*> elements = ChildElements(element);
@@ -118,13 +141,14 @@ std::string XmlSandbox::first_error() const { return errors_.substr(0, errors_.f
 std::string XmlSandbox::all_errors() const { return std::string(Trim(errors_)); }
 
 XmlDocument TryParseXml(std::string_view text, XmlSandbox& sandbox, const char* charset) {
-  const int options = XML_PARSE_NONET | XML_PARSE_NOCDATA | (charset != nullptr ? XML_PARSE_IGNORE_ENC : 0);
-  XmlDocument document(xmlReadMemory(text.data(), static_cast<int>(text.size()), nullptr, charset, options),
-                       xmlFreeDoc);
+  const XmlOwned<xmlParserCtxt> parser(xmlNewParserCtxt(), xmlFreeParserCtxt);
+  SetLimits(*parser->sax);
+  const int options =
+      XML_PARSE_NONET | XML_PARSE_NOCDATA | XML_PARSE_HUGE | (charset != nullptr ? XML_PARSE_IGNORE_ENC : 0);
+  XmlDocument document(
+      xmlCtxtReadMemory(parser.get(), text.data(), static_cast<int>(text.size()), nullptr, charset, options),
+      xmlFreeDoc);
   if (text.empty()) xmlGenericError(nullptr, "there is no text\n");
-  if (document && document->intSubset != nullptr && document->intSubset->entities != nullptr) {
-    xmlGenericError(nullptr, "entity declarations are not allowed\n");
-  }
   // An undeclared prefix is an error that libxml2 reports, and then lets pass.
   if (!sandbox.first_error().empty()) document.reset();
   return document;

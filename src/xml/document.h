@@ -48,8 +48,8 @@ class XmlSandbox {
   int column_ = 1;
 };
 
-// Empty if `text` is not well-formed or declares entities; the sandbox has the reason. With no `charset`, the document
-// says what it is in.
+// Empty if `text` is not well-formed, declares entities or is nested over 256 deep; the sandbox has the reason. With no
+// `charset`, the document says what it is in.
 XmlDocument TryParseXml(std::string_view text, XmlSandbox& sandbox, const char* charset = "UTF-8");
 
 // The same, but throws Fault::kBadRecord.
