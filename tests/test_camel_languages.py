@@ -165,6 +165,11 @@ def test_bad_input_goes_to_failure(work, step, content, start):
     assert run(work, [step, *OUT], content, flags=["--max-record", "1MiB"]).error.startswith(start)
 
 
+def test_a_character_that_xml_cannot_hold_is_an_exception(work):
+    assert "U+0001" in run(work, [JSON, {"marshal": {"jacksonXml": {}}}, *OUT], '{"a": "\\u0001"}').error
+    assert "U+0000" in run(work, [header("r", xpath="string($n)"), *OUT], "<a/>", {"n": "a\0z"}).error
+
+
 def convert(work, content, read=None, write=None):
     steps = [{way: format_} for way, format_ in [("unmarshal", read), ("marshal", write)] if format_]
     result = run(work, [*steps, *OUT], content)

@@ -181,6 +181,20 @@ def test_failures(work, mediators, reason):
     assert reason in log and "mediationFailed=1" in log
 
 
+@pytest.mark.parametrize("mediators, code", [
+    (reply_with("concat($ctx:p, '!')"), 0),
+    (AS_XML + enrich('type="property" property="p">', 'xpath="//n[1]"'), 0),
+    (AS_XML + enrich('type="property" property="p">', 'xpath="//order/@id"'), 1),
+    ('<property name="messageType" value="application/xml" scope="axis2"/>', 1),
+])
+def test_a_character_that_xml_cannot_hold_fails_its_unit(work, mediators, code):
+    bad = json.dumps({"p": f"a{chr(code)}z"})
+    replies, log = mediate(work, '<property name="p" expression="json-eval($.p)"/>' + mediators,
+                           bad + '\n{"p":"é\\tz"}\n', status=3)
+    assert len(replies) == 1 and lines(work, "failed/a.mediation.fail") == [bad]
+    assert f"XML cannot hold the control character U+000{code}" in log
+
+
 def test_a_missing_sequence_or_handler_fails_only_the_messages_that_need_it(work):
     replies, log = mediate(work, '<filter source="json-eval($)" regex="2"><sequence key="gone"/></filter>', "1\n2\n",
                            status=3, attributes='onError="lost"')

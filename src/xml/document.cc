@@ -11,6 +11,8 @@
 #include <utility>
 
 #include <libxml/SAX2.h>
+#include <libxml/chvalid.h>
+#include <algorithm>
 #include "base/error.h"
 #include "base/text.h"
 
@@ -269,6 +271,14 @@ std::string EscapeXml(std::string_view text) {
   return escaped;
 }
 
+void CheckXmlText(std::string_view text) {
+  const auto* found = std::ranges::find_if(text, [](unsigned char byte) { return !xmlIsChar_ch(byte); });
+  if (found == text.end()) return;
+  throw Error(Fault::kBadRecord,
+              fmt::format("XML cannot hold the control character U+{:04X} in {}", int{*found}, Quoted(text)),
+              "remove it first, or encode the text as base64");
+}
+
 void AppendXml(XmlNode* parent, std::string_view xml) {
   for (XmlNode* node : Import(parent, xml)) xmlAddChild(parent, node);
 }
@@ -278,6 +288,7 @@ void InsertXmlAfter(XmlNode* sibling, std::string_view xml) {
 }
 
 void SetText(XmlNode* node, std::string_view text) {
+  CheckXmlText(text);
   // For elements and attributes, libxml2 reads references in the new content.
   const bool markup = IsElement(node) || node->type == XML_ATTRIBUTE_NODE;
   xmlNodeSetContent(node, XmlChars((markup ? EscapeXml(text) : std::string(text)).c_str()));
@@ -288,6 +299,11 @@ void RemoveNodes(const std::vector<XmlNode*>& nodes) {
     xmlUnlinkNode(*node);
     xmlFreeNode(*node);
   }
+}
+
+const unsigned char* WholeXmlChars(const std::string& text) {
+  if (text.find('\0') != std::string::npos) CheckXmlText(text);
+  return XmlChars(text.c_str());
 }
 
 std::string TakeXmlString(unsigned char* text) {

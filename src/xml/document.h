@@ -87,10 +87,13 @@ std::optional<std::string> IndentedXml(std::string_view text);
 // For text, or for an attribute in double quotes.
 std::string EscapeXml(std::string_view text);
 
+// Throws Fault::kBadRecord if the text has a control character that XML has no way to spell.
+void CheckXmlText(std::string_view text);
+
 // Edits. `xml` is any run of elements and text, and is parsed apart from its new surroundings.
 void AppendXml(XmlNode* parent, std::string_view xml);
 void InsertXmlAfter(XmlNode* sibling, std::string_view xml);
-void SetText(XmlNode* node, std::string_view text);  // Of an element, an attribute or a text.
+void SetText(XmlNode* node, std::string_view text);  // Of an element, an attribute or a text. Checks it.
 
 // Removes nodes that are in document order, of which one may hold another.
 void RemoveNodes(const std::vector<XmlNode*>& nodes);
@@ -100,6 +103,9 @@ inline const unsigned char* XmlChars(const char* text) { return reinterpret_cast
 inline std::string_view XmlView(const unsigned char* text) {
   return text == nullptr ? "" : reinterpret_cast<const char*>(text);
 }
+
+// XmlChars, for a text from a record. Throws Fault::kBadRecord if it has a NUL, at which libxml2 would cut it off.
+const unsigned char* WholeXmlChars(const std::string& text);
 
 // Frees a string that libxml2 has allocated, and returns its text.
 std::string TakeXmlString(unsigned char* text);

@@ -59,6 +59,7 @@ Conversions CompileXml(const Settings& settings) {
             const std::string_view root = exchange.body.ClassName();
             std::string xml;
             AppendElement(std::string(root.substr(root.find_last_of(".$[") + 1)), exchange.body, xml);
+            CheckXmlText(xml);
             exchange.body = {Object::Type::kBytes, is_pretty ? IndentedXml(xml).value_or(xml) + "\n" : xml};
           },
           [](Exchange& exchange) { exchange.body = FromElement(RootOf(AsXml(exchange.body))); }};

@@ -16,7 +16,15 @@ using Type = Object::Type;
 
 constexpr const char* kInNamespace = "http://camel.apache.org/xml/in/";
 
-xmlXPathObject* AsXPathString(const Object& value) { return xmlXPathNewString(XmlChars(value.ToText().c_str())); }
+// An exception must not pass through libxml2, so the fault goes to the sandbox.
+xmlXPathObject* AsXPathString(const Object& value) {
+  try {
+    return xmlXPathNewString(WholeXmlChars(value.ToText()));
+  } catch (const Error& error) {
+    xmlGenericError(nullptr, "%s\n", error.what());
+    return xmlXPathNewString(nullptr);
+  }
+}
 
 // $name is a header, or else a property or a variable.
 xmlXPathObject* LookUpVariable(void* data, const xmlChar* name, const xmlChar* /*uri*/) {

@@ -187,7 +187,7 @@ class XPath::Impl {
   xmlXPathObject* ToObject(const std::optional<Property>& value) {
     if (!value) return xmlXPathNewNodeSet(nullptr);
     if (value->type == Property::Type::kBoolean) return xmlXPathNewBoolean(value->text == "true" ? 1 : 0);
-    if (value->type != Property::Type::kXml) return xmlXPathNewString(XmlChars(value->text.c_str()));
+    if (value->type != Property::Type::kXml) return xmlXPathNewString(WholeXmlChars(value->text));
     const XmlNode* holder = RootOf(documents_.emplace_back(ParseXmlContent(value->text)));
     xmlXPathObject* set = xmlXPathNewNodeSet(nullptr);
     for (XmlNode* element : ChildElements(holder)) xmlXPathNodeSetAddUnique(set->nodesetval, element);

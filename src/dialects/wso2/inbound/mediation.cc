@@ -22,6 +22,16 @@ void WarnOfOneCell(std::string_view row, const Batch& batch, const ReadOptions& 
       file.name, Quoted(row));
 }
 
+// Nothing for an empty body. One that cannot take the form that `messageType` asks for fails its message.
+std::optional<Body> ReplyOf(Message& message) {
+  try {
+    if (!message.body().text.empty()) return message.BodyAs(message.properties(Scope::kAxis2).Text("messageType"));
+  } catch (const Error& error) {
+    message.failure = error.Describe();
+  }
+  return std::nullopt;
+}
+
 // A worker's own copy of the sequence, and the message that it reuses.
 class Mediating {
  public:
@@ -83,14 +93,14 @@ class UnitStep final : public Step {
       origins[row] = OriginOfUnit(batch, out);
       Message& message = mediating_.NewMessage(out.file(), units_.number());
       units_.Fill(message);
-      if (const std::optional<std::string>& failure = mediating_.Run()) {
-        out.Reject(result, row, *failure, std::string(units_.text()));
-      } else if (!replies_ || message.body().text.empty()) {
+      const std::optional<Body> reply = mediating_.Run() || !replies_ ? std::nullopt : ReplyOf(message);
+      if (message.failure) {
+        out.Reject(result, row, *message.failure, std::string(units_.text()));
+      } else if (!reply) {
         out.Absorb(origins[row]);
       } else {
-        const Body body = message.BodyAs(message.properties(Scope::kAxis2).Text("messageType"));
-        bodies[row] = Cell::Copy(Kind::kBytes, body.text, out.arena());
-        is_json[row] = Cell::Boolean(body.type == Body::Type::kJson);
+        bodies[row] = Cell::Copy(Kind::kBytes, reply->text, out.arena());
+        is_json[row] = Cell::Boolean(reply->type == Body::Type::kJson);
         result.selection().push_back(row);
       }
     }

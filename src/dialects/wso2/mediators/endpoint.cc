@@ -131,6 +131,7 @@ HttpRequest Endpoint::RequestFor(Message& message) const {
   if (format_.starts_with("soap")) {
     type = format_ == "soap11" ? "text/xml; charset=UTF-8" : "application/soap+xml; charset=UTF-8";
     request.body = message.EnvelopeXml(format_ == "soap11" ? kSoap11Namespace : kSoap12Namespace);
+    CheckXmlText(request.body);
   } else {
     request.body = message.BodyAs(type).text;
   }

@@ -104,7 +104,7 @@ class Xslt {
     const XmlOwned<xsltTransformContext> context(xsltNewTransformContext(stylesheet, input.get()),
                                                  xsltFreeTransformContext);
     for (const auto& [name, value] : parameters_) {
-      xsltQuoteOneUserParam(context.get(), XmlChars(name.c_str()), XmlChars(value.Text(message).c_str()));
+      xsltQuoteOneUserParam(context.get(), XmlChars(name.c_str()), WholeXmlChars(value.Text(message)));
     }
     const XmlDocument output(xsltApplyStylesheetUser(stylesheet, input.get(), nullptr, nullptr, nullptr, context.get()),
                              xmlFreeDoc);

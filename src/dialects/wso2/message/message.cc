@@ -163,7 +163,9 @@ Body Message::BodyAs(std::string_view content_type) {
   if (body_.type != Body::Type::kJson || wanted != Body::Type::kXml) return body_;
   const Value json = Value::FromCell(Json());
   const bool has_root = json.members().size() == 1 && json.members()[0].value.type() != Value::Type::kArray;
-  return {*wanted, has_root ? JsonAsXmlContent(json) : JsonAsXml(json)};
+  Body xml{*wanted, has_root ? JsonAsXmlContent(json) : JsonAsXml(json)};
+  CheckXmlText(xml.text);
+  return xml;
 }
 
 uint64_t Message::fingerprint() const { return Checksum(Hex(identity_[1]), Checksum(Hex(identity_[0]))); }

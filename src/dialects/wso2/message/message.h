@@ -65,7 +65,7 @@ class Message {
   // The SOAP Header element, which is made if need be.
   XmlNode* SoapHeader();
 
-  // The body, converted between JSON and XML if `content_type` asks for the other.
+  // The body, converted between JSON and XML if `content_type` asks for the other. Throws if it cannot be.
   Body BodyAs(std::string_view content_type);
 
   // Gives the message an identity that is the same after a crash.
