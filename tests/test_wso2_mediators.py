@@ -131,6 +131,14 @@ def test_stored_scripts_and_sequences(work):
     assert replies == ["10|", "6"] and 'no sequence named "for3"' in log
 
 
+@pytest.mark.parametrize("charset", ["utf-8", "utf-8-sig", "latin-1", "utf-16"])
+def test_file_properties_are_read_as_java_reads_them(work, charset):
+    text = "url=db\\://a\r\nsite = south\r\nsite Åre\r\n# town=Oslo\r\ntown: Gen\\u00e8\\\r\n  ve\r\n"
+    work.write("conf/file.properties", text.encode(charset))
+    values = reply_with(*(f"get-property('file', '{name}')" for name in ("url", "site", "town")))
+    assert mediate(work, values)[0] == ["db://a|Åre|Genève"]
+
+
 def test_xslt(work):
     local_entry(work, "sum", XSL.format('<xsl:param name="unit"/><xsl:template match="/order"><sum unit="{$unit}">'
                                         '<xsl:value-of select="sum(n)"/></sum></xsl:template>'))

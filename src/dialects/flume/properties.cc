@@ -11,7 +11,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "dialects/flume/property_syntax.h"
+#include "format/java_properties.h"
 
 namespace millrace::flume {
 namespace {
@@ -101,7 +101,8 @@ Properties Properties::Parse(const ConfigFile& file, bool bare_variables, Proble
   Properties all;
   all.place_ = {std::make_shared<const ConfigFile>(file), 1, 1};
   all.file_ = std::make_shared<File>(File{problems, bare_variables});
-  for (const ConfigNode& entry : ParseEntries(all.place_.file, problems)) all.file_->entries[entry.key] = {entry};
+  for (const ConfigNode& entry : ParseJavaProperties(all.place_.file, problems))
+    all.file_->entries[entry.key] = {entry};
   return all;
 }
 

@@ -8,7 +8,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "config/report.h"
+#include "dialects/wso2/message/charset.h"
+#include "format/java_properties.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -28,18 +31,30 @@ Project::Project(const Element& endpoint, Locator& locator, const Stop& stop, Pr
   home_ = locator.Local(fmt::format("{}.", up)).path;
   const std::string& given = endpoint.place.file->name;
   const std::string shown = fmt::format("{}{}", given.substr(0, given.rfind('/') + 1), up);
-  for (const char* folder_name : kArtifactFolders) {
-    const Location folder = locator.Local(JoinPath(home_, folder_name));
-    if (!Exists(folder)) continue;
-    std::vector<FileStat> files = folder.storage->List(folder.path);
-    std::ranges::sort(files, {}, &FileStat::name);
-    for (const FileStat& file : files) {
-      if (file.is_folder || file.name.starts_with('.') || !EqualsIgnoringCase(ExtensionOf(file.name), ".xml")) continue;
-      ConfigFile config{fmt::format("{}{}/{}", shown, folder_name, file.name),
-                        ReadFile(JoinPath(folder.path, file.name)).value_or("")};
-      if (std::optional<Element> root = ParseElement(std::move(config), problems)) Deploy(std::move(*root), problems);
-    }
+  for (const char* folder : kArtifactFolders) DeployFolder(folder, shown, problems);
+  ReadFileProperties(shown, problems);
+}
+
+void Project::DeployFolder(std::string_view name, const std::string& shown_home, Problems& problems) {
+  const Location folder = locator_.Local(JoinPath(home_, name));
+  if (!Exists(folder)) return;
+  std::vector<FileStat> files = folder.storage->List(folder.path);
+  std::ranges::sort(files, {}, &FileStat::name);
+  for (const FileStat& file : files) {
+    if (file.is_folder || file.name.starts_with('.') || !EqualsIgnoringCase(ExtensionOf(file.name), ".xml")) continue;
+    ConfigFile config{fmt::format("{}{}/{}", shown_home, name, file.name),
+                      ReadFile(JoinPath(folder.path, file.name)).value_or("")};
+    if (std::optional<Element> root = ParseElement(std::move(config), problems)) Deploy(std::move(*root), problems);
   }
+}
+
+// Java's own tools save such a file in ISO-8859-1.
+void Project::ReadFileProperties(const std::string& shown_home, Problems& problems) {
+  constexpr const char* kName = "conf/file.properties";
+  const std::string bytes = ReadFile(JoinPath(home_, kName)).value_or("");
+  const auto file = std::make_shared<const ConfigFile>(
+      ConfigFile{shown_home + kName, DecodeText(bytes, IsUtf8(bytes) ? "" : "ISO-8859-1")});
+  for (const ConfigNode& entry : ParseJavaProperties(file, problems)) file_properties_[entry.key] = entry.text;
 }
 
 void Project::Deploy(Element artifact, Problems& problems) {
@@ -119,15 +134,9 @@ const Element* Project::Resolve(std::string_view kind, const std::string& key, P
   return parsed_[key].name == kind ? &parsed_[key] : nullptr;
 }
 
-std::optional<std::string> Project::FileProperty(std::string_view name) {
-  const std::string text = ReadFile(JoinPath(home_, "conf/file.properties")).value_or("");
-  for (const std::string_view line : Split(text, '\n')) {
-    const size_t sign = line.find_first_of("=:");
-    if (sign != std::string_view::npos && Trim(line.substr(0, sign)) == name) {
-      return std::string(Trim(line.substr(sign + 1)));
-    }
-  }
-  return std::nullopt;
+std::optional<std::string> Project::FileProperty(const std::string& name) const {
+  const auto found = file_properties_.find(name);
+  return found == file_properties_.end() ? std::nullopt : std::optional(found->second);
 }
 
 ConfigNode Project::Substitute(ConfigNode value, Problems& problems) {

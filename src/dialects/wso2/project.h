@@ -17,8 +17,8 @@ namespace millrace::wso2 {
 // The artifacts deployed beside an inbound endpoint, and whatever its workers share. Thread-safe.
 class Project {
  public:
-  // Reads sequences/, endpoints/ and local-entries/, beside the endpoint's file or else beside its folder. `locator`
-  // and `stop` must outlive it.
+  // Reads sequences/, endpoints/, local-entries/ and conf/, beside the endpoint's file or else beside its folder.
+  // `locator` and `stop` must outlive it.
   Project(const Element& endpoint, Locator& locator, const Stop& stop, Problems& problems);
 
   // `kind` is "sequence", "endpoint" or "localEntry". Null if there is none.
@@ -35,7 +35,7 @@ class Project {
   const Element* Resolve(std::string_view kind, const std::string& key, Problems& problems);
 
   // From conf/file.properties.
-  std::optional<std::string> FileProperty(std::string_view name);
+  std::optional<std::string> FileProperty(const std::string& name) const;
 
   // Gives a value of "$SYSTEM:name" or "$FILE:name" the text that it stands for, and refuses a vault lookup.
   ConfigNode Substitute(ConfigNode value, Problems& problems);
@@ -55,6 +55,10 @@ class Project {
  private:
   using Key = std::pair<std::string, std::string>;  // A kind and a name.
 
+  // `shown_home` is home_ as messages spell it.
+  void DeployFolder(std::string_view name, const std::string& shown_home, Problems& problems);
+  void ReadFileProperties(const std::string& shown_home, Problems& problems);
+
   void Deploy(Element artifact, Problems& problems);
   std::optional<std::string> ReadFile(const std::string& path);
   std::optional<std::string> ReadRegistry(std::string_view key);
@@ -63,6 +67,7 @@ class Project {
   const Stop& stop_;
   std::string home_;  // The folder that holds sequences/.
   std::map<Key, Element> artifacts_;
+  std::map<std::string, std::string> file_properties_;
 
   std::recursive_mutex mutex_;
   std::map<std::string, std::string> files_;

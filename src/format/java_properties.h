@@ -5,9 +5,9 @@
 
 #include "config/node.h"
 
-namespace millrace::flume {
+namespace millrace {
 
 // The entries of a text in the syntax of java.util.Properties, in order, with their values trimmed.
-std::vector<ConfigNode> ParseEntries(const std::shared_ptr<const ConfigFile>& file, Problems& problems);
+std::vector<ConfigNode> ParseJavaProperties(const std::shared_ptr<const ConfigFile>& file, Problems& problems);
 
-}  // namespace millrace::flume
+}  // namespace millrace

@@ -1,4 +1,4 @@
-#include "dialects/flume/property_syntax.h"
+#include "format/java_properties.h"
 
 #include "base/error.h"
 #include "base/text.h"
@@ -6,7 +6,7 @@
 #include "format/charset.h"
 #include "format/lines.h"
 
-namespace millrace::flume {
+namespace millrace {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\f";
@@ -107,10 +107,10 @@ class Scanner {
 
 }  // namespace
 
-std::vector<ConfigNode> ParseEntries(const std::shared_ptr<const ConfigFile>& file, Problems& problems) {
+std::vector<ConfigNode> ParseJavaProperties(const std::shared_ptr<const ConfigFile>& file, Problems& problems) {
   if (file->text.find('\0') == std::string::npos) return Scanner(file, problems).Entries();
   problems.Add({file, 1, 1}, "the file is UTF-16, or not text", "save it as UTF-8");
   return {};
 }
 
-}  // namespace millrace::flume
+}  // namespace millrace
