@@ -139,6 +139,21 @@ def test_file_properties_are_read_as_java_reads_them(work, charset):
     assert mediate(work, values)[0] == ["db://a|Åre|Genève"]
 
 
+def test_a_key_that_can_name_no_file_is_not_in_the_registry(work):
+    work.write("registry/config/a", "found")
+    keys = ["a", "x" * 300, "x/" * 3000, "a/b", "a"]
+    look_up = reply_with("$ctx:STREAMING_RECORD_NUMBER", "get-property('registry', concat('conf:/', $body/*))")
+    assert mediate(work, look_up, "\n".join(keys), StreamingInputFormat="text")[0] == [
+        "1|found", "2|", "3|", "4|", "5|found"]
+
+
+def test_a_registry_file_may_have_a_byte_order_mark(work):
+    work.write("registry/config/form", '\ufeff{"a":1}\r\n')
+    work.write("registry/config/schema", '\ufeff{"required":["a"]}\r\n')
+    assert mediate(work, '<payloadFactory media-type="json"><format key="conf:/form"/></payloadFactory>'
+                         '<validate><schema key="conf:/schema"/><on-fail/></validate>')[0] == ['{"a":1}']
+
+
 def test_xslt(work):
     local_entry(work, "sum", XSL.format('<xsl:param name="unit"/><xsl:template match="/order"><sum unit="{$unit}">'
                                         '<xsl:value-of select="sum(n)"/></sum></xsl:template>'))

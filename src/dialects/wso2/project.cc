@@ -6,11 +6,13 @@
 #include <array>
 #include <cstdlib>
 
+#include <climits>
 #include "base/error.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "config/report.h"
 #include "dialects/wso2/message/charset.h"
+#include "format/charset.h"
 #include "format/java_properties.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -22,6 +24,18 @@ constexpr std::array kArtifactFolders{"sequences", "endpoints", "local-entries"}
 constexpr uint64_t kLargestFile = 16 << 20;
 
 bool Exists(const Location& location) { return location.storage->Stat(location.path).has_value(); }
+
+// Whether the path, which is absolute, leads through folders to a name that a file could have. Asking the system about
+// any other is an error, which would stop the flow at the same record every time.
+bool CanBeAFile(const Location& file) {
+  std::string folder = "/";
+  for (const std::string_view name : Split(file.path, '/')) {
+    if (name.size() > NAME_MAX || name.find('\0') != std::string_view::npos) return false;
+    if (!file.storage->Stat(folder).value_or(FileStat()).is_folder) return false;
+    folder = JoinPath(folder, name);
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -93,7 +107,7 @@ std::optional<std::string> Project::ReadFile(const std::string& path) {
   if (!stat || stat->is_folder) return std::nullopt;
   if (stat->size > kLargestFile)
     throw Error(Fault::kUsage, fmt::format("{} is over 16 MiB, too large for config", path));
-  return files_[path] = ReadRange(file, 0, stat->size);
+  return files_[path] = WithoutByteOrderMark(ReadRange(file, 0, stat->size));
 }
 
 std::optional<std::string> Project::ReadRegistry(std::string_view key) {
@@ -101,7 +115,8 @@ std::optional<std::string> Project::ReadRegistry(std::string_view key) {
   if (!governance && !key.starts_with("conf:")) return std::nullopt;
   // A key may be computed from a record, so it is resolved as if the registry were the root.
   const std::string inside = AbsolutePath("/", key.substr(key.find(':') + 1));
-  return ReadFile(JoinPath(home_, governance ? "registry/governance" : "registry/config") + inside);
+  const std::string path = JoinPath(home_, governance ? "registry/governance" : "registry/config") + inside;
+  return files_.contains(path) || CanBeAFile(locator_.Local(path)) ? ReadFile(path) : std::nullopt;
 }
 
 std::optional<std::string> Project::Resource(const std::string& key) {

@@ -61,7 +61,7 @@ class Project {
 
   void Deploy(Element artifact, Problems& problems);
   std::optional<std::string> ReadFile(const std::string& path);
-  std::optional<std::string> ReadRegistry(std::string_view key);
+  std::optional<std::string> ReadRegistry(std::string_view key);  // Under the mutex.
 
   Locator& locator_;
   const Stop& stop_;
