@@ -181,6 +181,14 @@ def test_validate(work, schema, prepare):
     assert replies == ["|false", "bad|true", "bad|true"]
 
 
+@pytest.mark.parametrize("form, time", [("date", ""), ("date-time", "T09:30:00Z")])
+def test_a_valid_date_is_a_day_that_exists(work, form, time):
+    local_entry(work, "schema", json.dumps({"format": form}))
+    check = '<validate><schema key="schema"/><on-fail>' + reply_with("'bad'") + "</on-fail></validate>"
+    days = [f'"{day}{time}"' for day in ("2024-02-29", "2025-02-29", "2025-04-31")]
+    assert mediate(work, check, "\n".join(days))[0] == [days[0], "bad", "bad"]
+
+
 def test_faults_go_to_the_innermost_handler_and_then_outward(work):
     tell = '<log level="custom"><property name="{}" expression="$ctx:ERROR_MESSAGE"/></log>'
     sequence(work, "risky", script("\nthrow new Error('first');"), 'onError="inner"')

@@ -12,6 +12,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "data/moment.h"
 #include "storage/uri.h"
 
 namespace millrace::wso2 {
@@ -152,7 +153,13 @@ class JsonSchema::Checker {
     const std::string& text = json_.text();
     CheckSize(keyword, rule, "Length", CountCharacters(text));
     if (keyword == "pattern") Keep(whole_.patterns_.at(rule.text()).Search(text), keyword, rule);
-    if (keyword == "format") Keep(whole_.patterns_.at(FormatPatterns().at(rule.text())).Matches(text), keyword, rule);
+    if (keyword == "format") Keep(HasFormat(text, rule.text()), keyword, rule);
+  }
+
+  bool HasFormat(std::string_view text, const std::string& format) const {
+    if (!whole_.patterns_.at(FormatPatterns().at(format)).Matches(text)) return false;
+    const std::string_view day = text.substr(0, text.find_first_of("Tt"));
+    return !format.starts_with("date") || ReadMoment(day).verdict == MomentReading::Verdict::kRead;
   }
 
   void CheckArray(const std::string& keyword, const Value& rule) {
