@@ -62,8 +62,9 @@ Element Convert(const XmlNode* node, std::map<std::string, std::string> namespac
   element.attributes = ConfigNode::Map(element.place);
   for (const XmlNode* attribute : AttributesOf(node)) {
     const std::string name(LocalName(attribute));
-    if (attribute->ns == nullptr)
+    if (attribute->ns == nullptr) {
       element.attributes.Add(name, ConfigNode::Scalar(TextOf(attribute), tags.ValueOf(name)));
+    }
   }
   for (const xmlNs* declared = node->nsDef; declared != nullptr; declared = declared->next) {
     if (declared->prefix != nullptr) namespaces[std::string(XmlView(declared->prefix))] = XmlView(declared->href);

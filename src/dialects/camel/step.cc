@@ -173,8 +173,9 @@ StepPlan Plan(CamelOptions options) {
 
 std::optional<ConfigFile> ReadRoute(const Settings& settings, const Locator& locator) {
   try {
-    if (settings.Has("route"))
+    if (settings.Has("route")) {
       return camel::ReadRouteFile(settings.Text("route"), locator.Local(settings.Text("route")));
+    }
   } catch (const Error& error) {
     settings.Refuse("route", error.what(), "a relative path starts at the flow's folder");
   }

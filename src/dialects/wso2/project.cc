@@ -77,8 +77,9 @@ void Project::Deploy(Element artifact, Problems& problems) {
     return;
   }
   const Key key(artifact.name, artifact.Attribute(artifact.name == "localEntry" ? "key" : "name"));
-  if (key.second.empty())
+  if (key.second.empty()) {
     return WarnAt(artifact.place, fmt::format("this <{}> has no name and is not used", key.first));
+  }
   if (const Element* first = Find(key.first, key.second)) {
     problems.Add(artifact.place, fmt::format("there is another {} named {}", key.first, Quoted(key.second)),
                  fmt::format("rename this one, or the one at {}", FileAndLine(first->place)));
@@ -105,8 +106,9 @@ std::optional<std::string> Project::ReadFile(const std::string& path) {
   const Location file = locator_.Local(path);
   const std::optional<FileStat> stat = file.storage->Stat(file.path);
   if (!stat || stat->is_folder) return std::nullopt;
-  if (stat->size > kLargestFile)
+  if (stat->size > kLargestFile) {
     throw Error(Fault::kUsage, fmt::format("{} is over 16 MiB, too large for config", path));
+  }
   return files_[path] = WithoutByteOrderMark(ReadRange(file, 0, stat->size));
 }
 

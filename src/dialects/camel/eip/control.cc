@@ -52,8 +52,9 @@ Action StopRoute(const Clause& /*clause*/) {
 
 Action Validate(const Clause& clause) {
   return [holds = clause.Condition(), place = FileAndLine(clause.node.key_place)](Exchange& exchange) {
-    if (!holds(exchange))
+    if (!holds(exchange)) {
       Raise("PredicateValidationException", fmt::format("Validation failed for Predicate[{}]", place));
+    }
   };
 }
 

@@ -90,8 +90,9 @@ std::function<Object(const Object&)> Converter(const Settings& settings) {
     if (settings.Has("type")) type.emplace(settings.Text("type"));
   });
   const std::string charset = settings.Text("charset");
-  if (settings.Has("charset") && !IsKnownCharset(charset))
+  if (settings.Has("charset") && !IsKnownCharset(charset)) {
     settings.Refuse("charset", "unknown charset " + Quoted(charset));
+  }
   return [type, charset](const Object& value) {
     return type->Convert(Recoded(value, type->type() == Type::kBytes || type->type() == Type::kStream, charset));
   };

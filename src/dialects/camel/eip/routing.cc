@@ -31,15 +31,17 @@ void Deliver(std::string_view name, Exchange& exchange) {
     Raise("ClassCastException",
           fmt::format("Expected route output to be an instance of java.io.InputStream. Actual: {}", body.ClassName()));
   }
-  if (trip.delivered && !body.text().empty())
+  if (trip.delivered && !body.text().empty()) {
     Raise("IOException", "Stream is closed: a FlowFile is delivered only once");
+  }
   if (!trip.delivered) trip.delivered = body;
 }
 
 void Reenter(Exchange& exchange) {
   Trip& trip = *exchange.trip;
-  if (trip.reentries == kMostReentries)
+  if (trip.reentries == kMostReentries) {
     Raise("StackOverflowError", fmt::format("direct:in is {} calls deep", kMostReentries));
+  }
   ++trip.reentries;
   Run(trip.program.steps, exchange);
   --trip.reentries;
@@ -94,8 +96,9 @@ Action To(const Clause& clause) {
 Action ToComputed(const Clause& clause) {
   const std::string text = UriOf(clause.settings);
   const bool is_lenient = clause.settings.Boolean("ignoreInvalidEndpoint");
-  if (const size_t colon = text.find(':'); colon < text.find('$') && !is_lenient && !IsEndpoint(text))
+  if (const size_t colon = text.find(':'); colon < text.find('$') && !is_lenient && !IsEndpoint(text)) {
     CheckEndpoint(text, clause);
+  }
   Formula computed;
   Reporting(clause.settings.Node("uri").place, clause.settings.problems(), [&] { computed = CompileSimple(text); });
   return [computed, is_lenient](Exchange& exchange) {
@@ -183,8 +186,9 @@ Action Aggregate(const Clause& clause) {
                           .completes = clause.ConditionUnder("completionPredicate"),
                           .is_eager = settings.Boolean("eagerCheckCompletion"),
                           .steps = clause.Body()};
-  if (settings.Has("aggregationStrategy"))
+  if (settings.Has("aggregationStrategy")) {
     aggregation.strategy = clause.compiler.StrategyNamed(settings.Node("aggregationStrategy"));
+  }
   if (settings.Integer("completionSize") > 0) aggregation.size = settings.Integer("completionSize");
   if (!aggregation.size && !aggregation.timeout && !aggregation.interval && !aggregation.completes) {
     settings.problems().Add(clause.node.key_place, "nothing would complete these groups",

@@ -55,8 +55,9 @@ void Unzip(Exchange& exchange) {
     name = path != nullptr ? Object::String(RepairUtf8(path)) : Object();
     std::array<char, 16384> piece{};
     while (const la_ssize_t size = Checked(zip, archive_read_data(zip.get(), piece.data(), piece.size()))) {
-      if (content.append(piece.data(), size).size() > most)
+      if (content.append(piece.data(), size).size() > most) {
         Raise("ZipException", "it unpacks to over " + FormatSize(most));
+      }
     }
   }
   if (!name) Raise("IllegalStateException", "Zip file has no entry.");

@@ -31,8 +31,9 @@ Timestamp TimeOf(const Object& value) {
 
 Formula StartingPoint(std::string_view name) {
   if (name == "now") return [](const Exchange& /*exchange*/) { return DateOf(EpochMillis()); };
-  if (name == "exchangeCreated")
+  if (name == "exchangeCreated") {
     return [](const Exchange& exchange) { return DateOf(EpochMillis(exchange.trip->started)); };
+  }
   return CompileFunction(name);
 }
 

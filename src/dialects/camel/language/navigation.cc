@@ -221,8 +221,9 @@ std::vector<Link> ReadPath(std::string_view path) {
       link.name = CompileSimple(Unquoted(Trim(TakeBracketed(path))));
     } else {
       const std::string_view name = path.substr(0, FindOutside(path, ".[(?"));
-      if (!has_dot || name.empty())
+      if (!has_dot || name.empty()) {
         throw Error(Fault::kUsage, "expected .name, [key] or .method() at " + Quoted(start));
+      }
       path.remove_prefix(name.size());
       link.name = CompileSimple(name);
       if (path.starts_with('(')) ReadCall(name, TakeBracketed(path), link);
@@ -264,14 +265,16 @@ Formula NavigateFrom(Bag Exchange::* bag, std::string_view path) {
   std::vector<Link> links = ReadPath(path);
   if (links.empty() || links[0].kind == Link::Kind::kMethod) throw Error(Fault::kUsage, "a name is missing");
   size_t longest = 1;
-  while (longest < links.size() && links[0].kind == Link::Kind::kProperty && links[longest].kind == links[0].kind)
+  while (longest < links.size() && links[0].kind == Link::Kind::kProperty && links[longest].kind == links[0].kind) {
     ++longest;
+  }
   return [bag, links = std::move(links), longest](const Exchange& exchange) {
     for (size_t count = longest; count > 0; --count) {
       std::string name;
       for (size_t i = 0; i < count; ++i) name += (i > 0 ? "." : "") + links[i].name(exchange).ToText();
-      if (const Object* found = (exchange.*bag).Find(name))
+      if (const Object* found = (exchange.*bag).Find(name)) {
         return Follow(*found, std::span(links).subspan(count), exchange);
+      }
     }
     return Object();
   };

@@ -129,8 +129,9 @@ Formula Pretty(Rest rest) {
     Catching([&] {  // What is not JSON stays as it is.
       Arena arena;
       const Cell json = AsJson(pretty, arena);
-      if (json.kind == Kind::kJson)
+      if (json.kind == Kind::kJson) {
         pretty = Object::String(Object::FromJson(json, arena).ToJson(Object::Layout::kIndented));
+      }
     });
     return pretty;
   };

@@ -88,8 +88,9 @@ Cutter CutterFor(const Settings& settings, const std::string& token) {
       return Between(text, token, end, with_tokens);
     };
   }
-  if (!settings.Boolean("regex"))
+  if (!settings.Boolean("regex")) {
     return [token](std::string_view text) { return WithoutEmptyLast(SplitAt(text, token)); };
+  }
   return [pattern = JavaRegex(settings.Text("token"))](std::string_view text) {
     return WithoutEmptyLast(SplitAtPattern(text, pattern));
   };

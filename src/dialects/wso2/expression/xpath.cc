@@ -49,8 +49,9 @@ constexpr std::array<Function, 7> kFunctions{{
     {"base64Decode", 1, 1,
      [](const Call& call) {
        const std::optional<std::string> text = FromBase64(call.arguments[0]);
-       if (!text || !IsUtf8(*text))
+       if (!text || !IsUtf8(*text)) {
          throw Error(Fault::kBadRecord, Quoted(call.arguments[0]) + " is not text in base64");
+       }
        return std::optional(Property{*text});
      }},
     {"url-encode", 1, 1,

@@ -76,8 +76,9 @@ std::string SummaryLine(const LedgerEntry& file) {
   std::string totals = fmt::format("processed={}, parseFailed={}, mediationFailed={}", counters.processed,
                                    counters.parse_failed, counters.mediation_failed);
   if (file.resumed_from_record > 0) totals += fmt::format(" (resumed from record {})", file.resumed_from_record);
-  if (file.status != FileStatus::kFailed)
+  if (file.status != FileStatus::kFailed) {
     return fmt::format("Streaming completed for {}: {}", BaseNameOf(file.name), totals);
+  }
   return fmt::format("Streaming failed for {}: {}: {}", BaseNameOf(file.name), totals, file.error);
 }
 

@@ -36,8 +36,9 @@ void ReadPolling(const Parameters& parameters, FolderOptions& options) {
 
 uint64_t LargestWanted(const Parameters& parameters) {
   const std::string text = parameters.Text("FileSizeLimit", "-1");
-  if (!IsJsonNumber(text))
+  if (!IsJsonNumber(text)) {
     parameters.Refuse("FileSizeLimit", "FileSizeLimit must be a count of bytes, not " + Quoted(text));
+  }
   const double limit = std::strtod(text.c_str(), nullptr);
   return limit > 0 && limit < 1e19 ? static_cast<uint64_t>(std::ceil(limit)) - 1 : UINT64_MAX;
 }
@@ -54,8 +55,9 @@ void ReadSelection(const Parameters& parameters, FolderOptions& options) {
   options.max_size = LargestWanted(parameters);
   options.min_age = parameters.Millis("MinimumAge");
   if (parameters.Millis("MaximumAge") > 0s) options.max_age = parameters.Millis("MaximumAge");
-  if (options.min_age > options.max_age)
+  if (options.min_age > options.max_age) {
     parameters.Refuse("MinimumAge", "no file can fit: MinimumAge is above MaximumAge");
+  }
 
   using Order = FolderOptions::Order;
   const std::string_view sort =
@@ -144,9 +146,10 @@ SourcePlan PlanFolder(const Parameters& parameters, const Reading& reading, cons
       return !IsErrorFileName(name) && (!matches || matches(name));
     };
   }
-  if (reply)
+  if (reply) {
     options.avoid.insert(options.avoid.end(),
                          {reply->folder, reply->folder / reply->json_name, reply->folder / reply->other_name});
+  }
   if (customs.failed_moves.refuge()) options.avoid.push_back(*customs.failed_moves.refuge());
   options.avoid.push_back(locator.Local(std::string(NameOf(parameters.endpoint().place.file->name))));
 

@@ -28,8 +28,9 @@ Properties SharedHeaders(const Parameters& parameters) {
     // Headers travel with every call, and a query can hold secrets too.
     headers.SetText("transport.vfs.ReplyFileURI", Split(MaskSecrets(uri->text), '?')[0]);
   }
-  if (const ConfigNode* name = parameters.Find("ReplyFileName"))
+  if (const ConfigNode* name = parameters.Find("ReplyFileName")) {
     headers.SetText("transport.vfs.ReplyFileName", name->text);
+  }
   return headers;
 }
 

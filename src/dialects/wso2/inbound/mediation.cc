@@ -56,8 +56,9 @@ class Mediating {
   // Returns why the message failed, if it did.
   const std::optional<std::string>& Run() {
     Mediate(sequence_, message_);
-    if (message_.failure && message_.met_outage && !keeps_failures_)
+    if (message_.failure && message_.met_outage && !keeps_failures_) {
       throw Error(Fault::kUnavailable, *message_.failure);
+    }
     return message_.failure;
   }
 

@@ -46,8 +46,9 @@ const std::map<std::string, std::string_view, std::less<>>& KnownNames() {
   static const auto known = [] {
     std::map<std::string, std::string_view, std::less<>> names;
     for (const std::string_view name : Split(kPlainNames, ' ')) names.emplace(name, name);
-    for (const std::string_view name : Split(kPrefixedNames, ' '))
+    for (const std::string_view name : Split(kPrefixedNames, ' ')) {
       names.emplace(fmt::format("{}{}", kPrefix, name), name);
+    }
     return names;
   }();
   return known;

@@ -58,8 +58,9 @@ std::optional<TypeRule> TypeRuleOf(const Value& rule) {
   const std::string_view is_name = Trim(rule["Is Column Name"].text());
   const std::optional<ColumnType> type = Named(kTypes, Trim(rule["Data Type"].text()));
   if (!type || column.empty()) return std::nullopt;
-  if (is_name.empty() || EqualsIgnoringCase(is_name, "Yes"))
+  if (is_name.empty() || EqualsIgnoringCase(is_name, "Yes")) {
     return TypeRule{.column = std::string(column), .type = *type};
+  }
   const int64_t index = ParseInteger(column).value_or(-1);
   return index < 0 ? std::nullopt : std::optional(TypeRule{.index = index, .type = *type});
 }

@@ -127,8 +127,9 @@ void Units::Fill(Message& message) const {
   }
   if (!reading_.output_property.empty()) return properties.SetText(reading_.output_property, text());
   message.SetPayload(is_json() ? Body::Type::kJson : Body::Type::kText, text());
-  if (reading_.options.format == InputFormat::kCsv)
+  if (reading_.options.format == InputFormat::kCsv) {
     message.properties(Scope::kAxis2).SetText("messageType", "text/csv");
+  }
 }
 
 }  // namespace millrace::wso2

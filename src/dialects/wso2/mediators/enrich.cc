@@ -65,8 +65,9 @@ Source CompileSource(const Element& source, bool to_property, Compiler& compiler
 
 Target BodyTarget(Placement placement, const Place& place) {
   return [placement, place, root = JsonQuery("$")](const Property& part, Message& message) {
-    if (placement == Placement::kReplace || message.body().type == Body::Type::kEmpty)
+    if (placement == Placement::kReplace || message.body().type == Body::Type::kEmpty) {
       return ReplaceBody(part, message);
+    }
     if (message.body().type != Body::Type::kJson) {
       return PlaceInXml(part, ChildElements(message.SoapBody()), placement, message, place);
     }

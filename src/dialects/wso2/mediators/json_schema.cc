@@ -72,8 +72,9 @@ class JsonSchema::Checker {
 
   std::vector<std::string> Run() {
     constexpr int kDeepest = 500;
-    if (depth_ > kDeepest)
+    if (depth_ > kDeepest) {
       throw Error(Fault::kBadRecord, fmt::format("the schema and the JSON are nested more than {} deep", kDeepest));
+    }
     Require(schema_ != Value(false), "is not allowed");
     if (const Value* reference = Member(schema_, "$ref")) {
       Apply(whole_.Follow(reference->text()));
@@ -96,10 +97,11 @@ class JsonSchema::Checker {
   }
 
   void Keep(bool holds, std::string_view keyword, const Value& rule) {
-    if (!holds)
+    if (!holds) {
       Require(false,
               fmt::format("{} breaks {}: {}", Quoted(json_.type() == Type::kText ? json_.text() : json_.ToJson()),
                           keyword, rule.ToJson()));
+    }
   }
 
   void Apply(const Value& schema, const Value& json, const std::string& path) {
@@ -145,8 +147,9 @@ class JsonSchema::Checker {
     if (keyword == "exclusiveMinimum") Keep(number > limit, keyword, rule);
     if (keyword == "exclusiveMaximum") Keep(number < limit, keyword, rule);
     // A decimal fraction is not exact in binary, so the last few bits of the quotient do not count.
-    if (keyword == "multipleOf")
+    if (keyword == "multipleOf") {
       Keep(std::abs(std::remainder(number, limit)) <= std::abs(number) * 1e-18L, keyword, rule);
+    }
   }
 
   void CheckText(const std::string& keyword, const Value& rule) {
@@ -179,8 +182,9 @@ class JsonSchema::Checker {
   }
 
   void RequireMembers(const Value& names) {
-    for (const Value& name : names.items())
+    for (const Value& name : names.items()) {
       Require(Member(json_, name.text()) != nullptr, "lacks " + Quoted(name.text()));
+    }
   }
 
   void CheckObject(const std::string& keyword, const Value& rule) {

@@ -30,8 +30,9 @@ class LogMediator {
         parts.push_back(fmt::format("{} : {}", LocalName(header), TextOf(header)));
       }
     }
-    for (const auto& [name, value] : properties_)
+    for (const auto& [name, value] : properties_) {
       parts.push_back(fmt::format("{} = {}", name, value.Text(message, "null")));
+    }
     if (detail_ == "full") {
       const Body& body = message.body();
       parts.push_back(body.type == Body::Type::kJson ? "Payload: " + body.text : "Envelope: " + message.EnvelopeXml());

@@ -15,8 +15,9 @@ XmlSandbox::Documents ResourcesOf(const Element& element, Compiler& compiler) {
 XmlNode* SourceElement(const std::optional<Expression>& source, Message& message, const Place& place) {
   if (source && !source->xpath()) RaiseFault(place, "the source of XML must be an XPath");
   const std::vector<XmlNode*> nodes = source ? source->xpath()->Select(message) : ChildElements(message.SoapBody());
-  if (nodes.empty() || !IsElement(nodes[0]))
+  if (nodes.empty() || !IsElement(nodes[0])) {
     RaiseFault(place, source ? "the source is no element" : "the body is empty");
+  }
   return nodes[0];
 }
 

@@ -17,8 +17,9 @@ std::string CharsetOf(std::string_view content_type) {
 }
 
 std::string DecodeText(std::string_view bytes, const std::string& charset) {
-  if (!charset.empty() && !IsKnownCharset(charset))
+  if (!charset.empty() && !IsKnownCharset(charset)) {
     throw Error(Fault::kBadRecord, "unknown charset " + Quoted(charset));
+  }
   const std::string actual = CharsetOfFile(bytes, charset);
   Buffer text;
   if (Buffer widths; !actual.empty()) {
