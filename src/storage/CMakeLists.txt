@@ -1,4 +1,4 @@
-millrace_layer(storage USES config net PACKAGES libcrypto libcurl libssh libxml-2.0)
+millrace_layer(storage USES config net xml PACKAGES libcrypto libcurl libssh)
 
 pkg_check_modules(smbclient REQUIRED IMPORTED_TARGET smbclient)
 add_executable(millrace-smb smb/smb_main.cc)

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/text.h"
 #include "storage/s3/bucket.h"
+#include "xml/document.h"
 
 namespace millrace {
 namespace {
@@ -22,8 +22,6 @@ constexpr uint64_t kMostParts = 10'000;
 constexpr const char* kTokenHeader = "x-amz-meta-millrace-token";
 
 uint64_t DivideUp(uint64_t total, uint64_t divisor) { return (total + divisor - 1) / divisor; }
-
-std::string EscapeXml(std::string_view text) { return ReplaceAll(ReplaceAll(text, "&", "&amp;"), "<", "&lt;"); }
 
 }  // namespace
 
