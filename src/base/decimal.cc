@@ -156,13 +156,8 @@ Decimal Decimal::operator+(const Decimal& other) const {
   return Checked(wraps ? kTooLarge : sum, places_);
 }
 
-Decimal Decimal::operator*(const Decimal& other) const {
-  const auto a = static_cast<int64_t>(coefficient_);
-  const auto b = static_cast<int64_t>(other.coefficient_);
-  const int places = places_ + other.places_;
-  // Two factors of 64 bits take one instruction, and make at most 38 digits.
-  if (a == coefficient_ && b == other.coefficient_ && places <= kMaxPlaces) return Of(Wide{a} * b, places);
-  return Checked(Product(coefficient_, other.coefficient_), places);
+Decimal Decimal::MultiplyWide(const Decimal& other) const {
+  return Checked(Product(coefficient_, other.coefficient_), places_ + other.places_);
 }
 
 Decimal Decimal::operator/(const Decimal& other) const {
@@ -185,11 +180,11 @@ Decimal Decimal::operator%(const Decimal& other) const {
   return Of(Round(places).coefficient_ % other.Round(places).coefficient_, places);
 }
 
-std::weak_ordering Decimal::CompareUnaligned(const Decimal& other) const {
-  if (places_ > other.places_) return 0 <=> other.CompareUnaligned(*this);
+int Decimal::CompareUnaligned(const Decimal& other) const {
+  if (places_ > other.places_) return -other.CompareUnaligned(*this);
   const std::optional<Wide> aligned = WithZeros(coefficient_, other.places_ - places_);
   // What is too large to align is further from zero than anything that fits.
-  return aligned ? *aligned <=> other.coefficient_ : sign() <=> 0;
+  return aligned ? Order(*aligned, other.coefficient_) : sign();
 }
 
 }  // namespace millrace

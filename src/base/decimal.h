@@ -4,6 +4,7 @@
 #include <bit>
 #include <compare>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <optional>
 #include <string>
@@ -35,8 +36,13 @@ class Decimal {
   std::string_view Spell(Spelling& room) const;
   std::string ToString() const;
 
+  // The common case of Spell, with no loop: a number that is written with eight digits at most.
+  static constexpr size_t kShortRoom = 18;
+  bool is_short() const { return places_ < 8 && static_cast<__uint128_t>(coefficient_ + 99'999'999) <= 2 * 99'999'999; }
+  std::string_view SpellShort(char* room) const;
+
   std::optional<int64_t> ToInteger() const;  // Nothing if it has a fraction or does not fit.
-  int sign() const { return static_cast<int>(coefficient_ > 0) - static_cast<int>(coefficient_ < 0); }
+  int sign() const { return Order(coefficient_, 0); }
 
   // With exactly that many places. A negative count rounds to tens, hundreds and so on.
   Decimal Round(int64_t places, Rounding rounding = Rounding::kHalfAwayFromZero) const;
@@ -51,12 +57,16 @@ class Decimal {
   Decimal operator/(const Decimal& other) const;
   Decimal operator%(const Decimal& other) const;  // Has the sign of the left side.
 
-  std::weak_ordering operator<=>(const Decimal& other) const {
-    return places_ == other.places_ ? coefficient_ <=> other.coefficient_ : CompareUnaligned(other);
+  // -1, 0 or 1, with no branch on which. GCC makes one of the `<=>` of two integers.
+  int Compare(const Decimal& other) const {
+    return places_ == other.places_ ? Order(coefficient_, other.coefficient_) : CompareUnaligned(other);
   }
-  bool operator==(const Decimal& other) const { return std::is_eq(*this <=> other); }
+  std::weak_ordering operator<=>(const Decimal& other) const { return Compare(other) <=> 0; }
+  bool operator==(const Decimal& other) const { return Compare(other) == 0; }
 
  private:
+  static constexpr uint64_t kEachByte = 0x0101010101010101;
+
   static Decimal Of(__int128_t coefficient, int places) {
     Decimal result;
     result.coefficient_ = coefficient;
@@ -64,15 +74,16 @@ class Decimal {
     return result;
   }
   static Decimal Checked(std::optional<__int128_t> coefficient, int64_t places);
+  static int Order(__int128_t a, __int128_t b) { return static_cast<int>(a > b) - static_cast<int>(a < b); }
 
-  std::weak_ordering CompareUnaligned(const Decimal& other) const;
+  Decimal MultiplyWide(const Decimal& other) const;
+  int CompareUnaligned(const Decimal& other) const;
 
   __int128_t coefficient_ = 0;  // The value is coefficient_ / 10^places_.
   int places_ = 0;
 };
 
-inline bool Decimal::ParseShort(std::string_view padded, Decimal& result) {
-  constexpr uint64_t kEachByte = 0x0101010101010101;
+[[gnu::always_inline]] inline bool Decimal::ParseShort(std::string_view padded, Decimal& result) {
   if (padded.size() - 1 >= sizeof(uint64_t)) return false;
   uint64_t digits = 0;
   std::memcpy(&digits, padded.data(), sizeof digits);
@@ -95,6 +106,37 @@ inline bool Decimal::ParseShort(std::string_view padded, Decimal& result) {
   digits = (digits * 100 + (digits >> 16)) & 0x0000ffff0000ffff;
   result = Decimal(static_cast<uint32_t>(digits * 10000 + (digits >> 32)), places);
   return true;
+}
+
+inline std::string_view Decimal::SpellShort(char* room) const {
+  const auto value = static_cast<int64_t>(coefficient_);
+  // The reverse of ParseShort. Each product with its shift is a division, by 100 and by 10, of every part at once.
+  auto digits = static_cast<uint64_t>(std::abs(value));
+  digits = digits / 10000 | (digits % 10000) << 32;
+  const uint64_t hundreds = (digits * 10486 >> 20) & 0x0000007f0000007f;
+  digits = hundreds | (digits - hundreds * 100) << 16;
+  const uint64_t tens = (digits * 103 >> 10) & 0x000f000f000f000f;
+  digits = tens | (digits - tens * 10) << 8;
+
+  // All eight go down, and the fraction again after the point. The sign lands on a leading zero, or before them.
+  const int whole = 8 - places_;
+  const uint64_t text = digits | kEachByte * '0';
+  const uint64_t fraction = std::rotr(text, 8 * whole);
+  std::memcpy(room + 1, &text, sizeof text);
+  room[1 + whole] = '.';
+  std::memcpy(room + 2 + whole, &fraction, sizeof fraction);
+  char* sign = room + std::countr_zero(digits | uint64_t{1} << 8 * (whole - 1)) / 8;
+  *sign = '-';
+  return {sign + (value < 0 ? 0 : 1), room + (places_ > 0 ? 10 : 9)};
+}
+
+inline Decimal Decimal::operator*(const Decimal& other) const {
+  const auto a = static_cast<int64_t>(coefficient_);
+  const auto b = static_cast<int64_t>(other.coefficient_);
+  const int places = places_ + other.places_;
+  // Two factors of 64 bits take one instruction, and make at most 38 digits.
+  const bool is_narrow = a == coefficient_ && b == other.coefficient_ && places <= kMaxPlaces;
+  return is_narrow ? Of(__int128_t{a} * b, places) : MultiplyWide(other);
 }
 
 }  // namespace millrace

@@ -45,6 +45,22 @@ TEST(Decimal, ShortParserAgreesWithThePlainOne) {
   EXPECT_GT(taken, 10'000);
 }
 
+TEST(Decimal, ShortSpellingAgreesWithThePlainOne) {
+  std::mt19937 random(1);
+  const auto check = [](const Decimal& number) {
+    std::array<char, Decimal::kShortRoom> room{};
+    ASSERT_TRUE(number.is_short());
+    ASSERT_EQ(number.SpellShort(room.data()), number.ToString());
+  };
+  for (int64_t half = 0; half < 10'000; ++half) {  // Each half of the digits is worked on by itself.
+    const auto places = static_cast<int>(random() % 8);
+    for (const int64_t value : {half, -half, half * 10'000, half * -10'001}) check(Decimal(value, places));
+  }
+  for (const char* text : {"100000000", "-100000000", "0.00000001", "18446744073709551617"}) {
+    EXPECT_FALSE(Of(text).is_short()) << text;
+  }
+}
+
 TEST(Decimal, OverflowIsAnError) {
   const Decimal largest = Of("99999999999999999999999999999999999999");
   EXPECT_EQ(largest - Decimal(1) + Decimal(1), largest);

@@ -15,6 +15,21 @@ void Add(Fate fate, uint64_t count, Totals& totals) {
   if (fate == Fate::kRejectedAtParse) totals.rejected_at_parse += count;
 }
 
+// A piece of fixed size is counted in the lanes of a vector.
+std::array<uint64_t, 4> CountEach(std::span<const Fate> fates) {
+  constexpr size_t kPiece = 128;
+  std::array<uint64_t, 4> counts{};
+  for (; fates.size() >= kPiece; fates = fates.subspan(kPiece)) {
+    for (size_t fate = 0; fate < counts.size(); ++fate) {
+      uint8_t count = 0;
+      for (const Fate each : fates.first<kPiece>()) count += each == static_cast<Fate>(fate) ? 1 : 0;
+      counts[fate] += count;
+    }
+  }
+  for (const Fate fate : fates) ++counts[static_cast<size_t>(fate)];
+  return counts;
+}
+
 Value SaveReject(const Reject& reject) {
   Value debts = Value::Array();
   for (const Debt& debt : reject.records[0].debts) debts.Append(debt.Save());
@@ -110,10 +125,7 @@ void Tally::PutOffHeld(std::vector<Reject>& rejects, const Lineage& lineage) {
 
 void Tally::Count(const Block& block, const Lineage& lineage, Totals& totals) {
   const std::span<const Fate> fates = lineage.fates();
-  std::array<uint64_t, 4> counts{};
-  for (size_t fate = 0, left = fates.size(); fate < counts.size() && left > 0; left -= counts[fate++]) {
-    counts[fate] = std::ranges::count(fates, static_cast<Fate>(fate));
-  }
+  std::array<uint64_t, 4> counts = CountEach(fates);
 
   for (const Lineage::Loan& loan : lineage.loans()) {
     const auto [held, is_new] = held_.try_emplace(loan.number);

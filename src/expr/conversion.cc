@@ -79,6 +79,11 @@ Decimal ToNumberSlowly(Cell cell) {
   Refuse(cell, "is not a plain number", "name its decimal mark, as in number(x, ',') or number(x, '.')");
 }
 
+Cell LongNumberCell(Decimal number, Arena& arena) {
+  Decimal::Spelling room;
+  return Cell::Copy(Kind::kNumber, number.Spell(room), arena);
+}
+
 int64_t ToInteger(Cell cell) {
   const Decimal number = ToNumber(cell);
   if (const std::optional<int64_t> integer = number.ToInteger()) return *integer;

@@ -41,9 +41,11 @@ inline std::optional<bool> ToTruth(Cell cell) {
   return IsBlank(cell) ? std::nullopt : std::optional(ToBoolean(cell));
 }
 
+Cell LongNumberCell(Decimal number, Arena& arena);
+
 inline Cell NumberCell(const Decimal& number, Arena& arena) {
-  Decimal::Spelling room;
-  return Cell::Copy(Kind::kNumber, number.Spell(room), arena);
+  if (!number.is_short()) return LongNumberCell(number, arena);
+  return Cell::Of(Kind::kNumber, number.SpellShort(arena.Allocate(Decimal::kShortRoom)));
 }
 
 // Throws if a text of this size is more than an expression may make.

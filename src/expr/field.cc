@@ -68,6 +68,7 @@ const Cell* FieldName::Read(const Batch& batch, const RecordContext& context) co
 }
 
 void FieldName::Respell(Batch& batch, const RecordContext& context) const {
+  if (!MayHaveOtherSpelling(batch, name_) && warned_->test()) return;
   const Cell* exact = batch.Field(name_);
   const Cell* found = WithOtherSpellings(batch, exact);
   WarnIfMissing(batch, found, context);

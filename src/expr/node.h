@@ -93,7 +93,7 @@ class Node {
 
   // The cells of `compute(row)`, which may throw an Error.
   template <typename Compute>
-  Column ForEach(Evaluation& run, Rows rows, Compute compute) const {
+  Cell* CellsOf(Evaluation& run, Rows rows, Compute compute) const {
     Cell* cells = run.NewCells();
     for (const Row row : rows) {
       try {
@@ -103,7 +103,12 @@ class Node {
         Fail(run, row, error);
       }
     }
-    return Column(cells);
+    return cells;
+  }
+
+  template <typename Compute>
+  Column ForEach(Evaluation& run, Rows rows, Compute compute) const {
+    return Column(CellsOf(run, rows, compute));
   }
 
   // Keeps the rows that pass `test`, which may throw an Error. It does not branch on the outcome.

@@ -21,13 +21,20 @@ class Arithmetic final : public Node {
   Column Evaluate(Evaluation& run, Rows rows) const override {
     const Column left = operands()[0]->Evaluate(run, rows);
     const Column right = operands()[1]->Evaluate(run, rows);
-    return ForEach(run, rows, [left, right, &arena = run.arena()](Row row) {
-      const Cell a = left[row];
-      const Cell b = right[row];
+    // Two short loops, since the processor overlaps several turns of each. It would take one long loop turn by turn.
+    auto* const results = run.arena().AllocateArray<Decimal>(run.batch().rows());
+    Cell* const cells = CellsOf(run, rows, [left, right, results](Row row) {
+      const Cell& a = left[row];
+      const Cell& b = right[row];
       if ((a.kind != Kind::kNumber || b.kind != Kind::kNumber) && (IsBlank(a) || IsBlank(b))) return Cell::Null();
       const Decimal first = ToNumber(a);
-      return NumberCell(Operation()(first, ToNumber(b)), arena);
+      results[row] = Operation()(first, ToNumber(b));
+      return Cell{.kind = Kind::kNumber};
     });
+    for (Arena& arena = run.arena(); const Row row : rows) {
+      if (!cells[row].is_null()) cells[row] = NumberCell(results[row], arena);
+    }
+    return Column(cells);
   }
 };
 
@@ -60,10 +67,7 @@ class Compared final : public Node {
 
  private:
   [[gnu::always_inline]] std::optional<bool> Test(const Cell& a, const Cell& b) const {
-    if (Decimal number; bound_ && Decimal::ParseShort(a.text(), number)) {
-      const auto order = number <=> *bound_;
-      return Accepts(static_cast<int>(order > 0) - static_cast<int>(order < 0));
-    }
+    if (Decimal number; bound_ && Decimal::ParseShort(a.text(), number)) return Accepts(number.Compare(*bound_));
     const std::optional<int> order = Compare(a, b, collation_);
     return order ? std::optional(Accepts(*order)) : std::nullopt;
   }

@@ -38,6 +38,31 @@ inline size_t CountDigits(const char* at) {
   return 8 + std::countr_zero(NonDigits(LoadWord(at + 8))) / 8;
 }
 
+// The commonest numbers have no sign and no leading zero, and fit one word. This moves them to its top, and so drops
+// what follows them.
+inline bool IsShort(const Cell& cell) { return cell.size - 1 < sizeof(uint64_t) && *cell.data > '0'; }
+inline uint64_t OfCellOnly(uint64_t word, const Cell& cell) { return word << (64 - 8 * cell.size); }
+
+inline bool TakeShortInteger(Cell& cell) {
+  if (!IsShort(cell) || OfCellOnly(NonDigits(LoadWord(cell.data)), cell) != 0) [[unlikely]]
+    return false;
+  cell.kind = Kind::kNumber;
+  return true;
+}
+
+// With one point at most, which is none of the `barred` bytes of the moved word.
+inline bool TakeShortNumber(Cell& cell, uint64_t barred) {
+  if (!IsShort(cell) || *cell.data > '9') [[unlikely]]
+    return false;
+  const uint64_t word = LoadWord(cell.data);
+  const uint64_t others = OfCellOnly(NonDigits(word), cell);
+  const uint64_t unlike_point = OfCellOnly(word ^ (kEveryByte * '.'), cell) & ((others >> 7) * 0xFF);
+  if (((others & (others - 1)) | (others & barred) | unlike_point) != 0) [[unlikely]]
+    return false;
+  cell.kind = Kind::kNumber;
+  return true;
+}
+
 inline bool TakeInteger(Cell& cell) {
   const size_t sign = cell.data[0] == '-' ? 1 : 0;
   const bool is_plain = cell.size > sign && CountDigits(cell.data + sign) >= cell.size - sign &&
@@ -75,7 +100,7 @@ inline bool TakeBoolean(Cell& cell) {
   const uint64_t unlike_false = (word ^ LoadWord(Cell::Boolean(false).data)) << 24 | (size ^ 5);
   if (std::min(unlike_true, unlike_false) != 0) [[unlikely]]
     return false;
-  cell = Cell::Boolean(size == 4);
+  cell = {Cell::Boolean(true).data + 4 * (size - 4), cell.size, Kind::kBoolean};
   return true;
 }
 
@@ -367,10 +392,15 @@ void ConvertColumn(ColumnType type, const Spelling& spelling, Cell* cells, std::
   if (type == ColumnType::kBoolean) {
     convert_all([](Cell& cell) { return TakeBoolean(cell); });
   } else if (type == ColumnType::kInteger) {
-    convert_all([](Cell& cell) { return TakeInteger(cell); });
-  } else if (type == ColumnType::kNumber && spelling.doubts_point) {
-    convert_all(
-        [&](Cell& cell) { return (cell.size < 5 || cell.data[cell.size - 4] != '.') && TakeNumber(cell, '.', arena); });
+    convert_all([](Cell& cell) { return TakeShortInteger(cell) || TakeInteger(cell); });
+  } else if (type == ColumnType::kNumber && spelling.decimal_mark == '.') {
+    constexpr uint64_t kLastByte = uint64_t{0xFF} << 56;
+    const bool doubts = spelling.doubts_point;  // Of a point before three digits.
+    convert_all([&, doubts, barred = kLastByte | (doubts ? kLastByte >> 24 : 0)](Cell& cell) {
+      if (TakeShortNumber(cell, barred)) [[likely]]
+        return true;
+      return !(doubts && cell.size >= 5 && cell.data[cell.size - 4] == '.') && TakeNumber(cell, '.', arena);
+    });
   } else if (type == ColumnType::kNumber) {
     convert_all([&, mark = spelling.decimal_mark](Cell& cell) { return TakeNumber(cell, mark, arena); });
   } else if (type == ColumnType::kDate) {

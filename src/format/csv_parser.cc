@@ -33,7 +33,10 @@ class CsvParser : public Parser {
 
     CutRows(block, batch.selection(), layout_->dialect, columns_, left_);
     for (const Row row : left_.escaped) {
-      for (Cell* cells : columns_) cells[row] = Unescaped({cells[row].text(), true});
+      for (Cell* cells : columns_) {
+        const std::string_view text = cells[row].text();
+        if (*text.end() == layout_->dialect.quote) cells[row] = Unescaped({text, true});
+      }
     }
     for (const Row row : left_.irregular) CutPlainly(block, row);
     if (!bad_.empty()) {

@@ -4,7 +4,6 @@
 #include "format/scan.h"
 
 #include <algorithm>
-#include <bit>
 #include <numeric>
 
 #undef HWY_TARGET_INCLUDE
@@ -55,8 +54,9 @@ class QuoteTracker {
 
 // Writes two offsets whether or not there are so many, because a branch on that would often be mispredicted.
 HWY_INLINE size_t WriteOffsets(uint64_t bits, size_t base, uint32_t* out) {
+  constexpr uint64_t kTop = uint64_t{1} << 63;  // With std::countr_zero, GCC brings that branch back.
   const size_t count = hwy::PopCount(bits);
-  for (size_t i = 0; i < 2; ++i, bits &= bits - 1) *out++ = static_cast<uint32_t>(base + std::countr_zero(bits));
+  for (size_t i = 0; i < 2; ++i, bits &= bits - 1) *out++ = static_cast<uint32_t>(base + Lowest(bits | kTop));
   for (; bits != 0; bits &= bits - 1) *out++ = static_cast<uint32_t>(base + Lowest(bits));
   return count;
 }
@@ -92,34 +92,30 @@ class RowCutter {
   const size_t row_;
 };
 
-// Most rows need no more than this. It gives up at a quote.
-HWY_INLINE bool CutUnquoted(const char* at, const char* end, char delimiter, char quote, std::span<Cell* const> columns,
-                            Row row) {
+// Most rows have no quote, and need no more than this.
+HWY_INLINE bool CutUnquoted(const char* at, const char* end, char delimiter, std::span<Cell* const> columns, Row row) {
   RowCutter cutter(at, columns, row);
   for (; at + kStride <= end; at += kStride) {
-    if (Find(quote, at) != 0 || !cutter.CutAt(Find(delimiter, at), at)) return false;
+    if (!cutter.CutAt(Find(delimiter, at), at)) return false;
   }
-  const uint64_t in_row = (uint64_t{1} << (end - at)) - 1;
-  return (Find(quote, at) & in_row) == 0 && cutter.CutAt(Find(delimiter, at) & in_row, at) && cutter.Finish(end);
+  return cutter.CutAt(Find(delimiter, at) & ((uint64_t{1} << (end - at)) - 1), at) && cutter.Finish(end);
 }
 
 HWY_NOINLINE void CutQuoted(const char* at, const char* end, const CsvDialect& dialect, std::span<Cell* const> columns,
                             Row row, UncutRows& left) {
   const char delimiter = dialect.delimiter[0];
-  const char quote = dialect.quote.value_or(0);
-  const uint64_t heed_quotes = dialect.quote ? ~uint64_t{0} : 0;
+  const char quote = *dialect.quote;
   RowCutter cutter(at, columns, row);
   QuoteTracker tracker;
   uint64_t doubled = 0;
   for (; at < end; at += kStride) {
     const uint64_t in_row = FirstBits(end - at);
     const uint64_t delimiters = Find(delimiter, at) & in_row;
-    const QuoteTracker::Masks quoting = tracker.Next(Find(quote, at) & in_row & heed_quotes, delimiters);
+    const QuoteTracker::Masks quoting = tracker.Next(Find(quote, at) & in_row, delimiters);
     doubled |= quoting.doubled;
     if ((quoting.misplaced & in_row) != 0 || !cutter.CutAt(delimiters & ~quoting.inside, at)) break;
   }
   if (at < end || tracker.is_inside() || !cutter.Finish(end)) return left.irregular.push_back(row);
-  if (!dialect.quote) return;
   for (Cell* cells : columns) {
     Cell& made = cells[row];
     const uint32_t enclosed = static_cast<uint32_t>(made.size > 0) & static_cast<uint32_t>(*made.data == quote);
@@ -131,20 +127,26 @@ HWY_NOINLINE void CutQuoted(const char* at, const char* end, const CsvDialect& d
 
 }  // namespace
 
-// Counts in the lanes of a vector, which is emptied before a lane can overflow. A CR counts unless an LF follows it.
+// A CR counts unless an LF follows it. Most stretches have none, and are spared that second look.
 size_t CountLineEndsKernel(std::string_view text, bool follows_cr) {
   const hn::CappedTag<uint8_t, kStride> tag;
-  const auto* const bytes = reinterpret_cast<const uint8_t*>(text.data());
+  const auto is = [&](char byte, size_t at) HWY_ATTR {
+    return hn::Eq(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(text.data() + at)), hn::Set(tag, byte));
+  };
   size_t count = 0;
   size_t at = 0;
   while (at + hn::Lanes(tag) < text.size()) {
+    const size_t start = at;
+    const size_t end = std::min(text.size() - hn::Lanes(tag), at + UINT8_MAX * hn::Lanes(tag));  // No lane overflows.
     auto counts = hn::Zero(tag);
-    for (const size_t end = std::min(text.size() - hn::Lanes(tag), at + UINT8_MAX * hn::Lanes(tag)); at < end;
-         at += hn::Lanes(tag)) {
-      const auto here = hn::LoadU(tag, bytes + at);
-      const auto before_lf = hn::Eq(hn::LoadU(tag, bytes + at + 1), hn::Set(tag, '\n'));
-      const auto lone_cr = hn::AndNot(before_lf, hn::Eq(here, hn::Set(tag, '\r')));
-      counts = hn::Sub(counts, hn::VecFromMask(tag, hn::Or(lone_cr, hn::Eq(here, hn::Set(tag, '\n')))));
+    auto has_cr = hn::FirstN(tag, 0);
+#pragma GCC unroll 4
+    for (; at < end; at += hn::Lanes(tag)) {
+      counts = hn::Sub(counts, hn::VecFromMask(tag, is('\n', at)));
+      has_cr = hn::Or(has_cr, is('\r', at));
+    }
+    for (size_t again = hn::AllFalse(tag, has_cr) ? end : start; again < end; again += hn::Lanes(tag)) {
+      counts = hn::Sub(counts, hn::VecFromMask(tag, hn::AndNot(is('\n', again + 1), is('\r', again))));
     }
     uint8_t lanes[kStride] = {};
     hn::StoreU(counts, tag, lanes);
@@ -187,14 +189,18 @@ size_t FindRowEndsKernel(std::string_view text, char delimiter, char quote, size
 
 void CutRowsKernel(const Block& block, std::span<const Row> rows, const CsvDialect& dialect,
                    std::span<Cell* const> columns, UncutRows& left) {
-  const char* const text = block.text.data();
+  const std::string_view text = block.text.view();
   const Block::Span* const records = block.records.data();
   const char delimiter = dialect.delimiter[0];
-  const char quote = dialect.quote.value_or('"');
+  size_t next_quote = dialect.quote ? text.find(*dialect.quote) : text.npos;
   for (const Row row : rows) {
-    const char* const begin = text + records[row].begin;
-    const char* const end = text + records[row].end;
-    if (!CutUnquoted(begin, end, delimiter, quote, columns, row)) CutQuoted(begin, end, dialect, columns, row, left);
+    const auto [begin, end] = records[row];
+    if (HWY_UNLIKELY(next_quote < end)) {
+      CutQuoted(text.data() + begin, text.data() + end, dialect, columns, row, left);
+      next_quote = text.find(*dialect.quote, end);
+    } else if (HWY_UNLIKELY(!CutUnquoted(text.data() + begin, text.data() + end, delimiter, columns, row))) {
+      left.irregular.push_back(row);
+    }
   }
 }
 
