@@ -44,8 +44,9 @@ struct CsvLayout : Layout {
   ReadOptions::Rules rules;
   bool has_header;
   bool pads_short_rows;
-  std::vector<std::string> found;   // As in TableNotes.
-  std::vector<std::string> header;  // As the file has it, trimmed. Only if a row that repeats it is to be rejected.
+  std::vector<std::string> found;    // As in TableNotes.
+  std::vector<std::string> header;   // As the file has it, trimmed. Only if a row that repeats it is to be rejected.
+  bool types_refuse_header = false;  // So only rows that fail to convert need be compared with it.
   std::vector<Column> columns;
   mutable std::vector<std::atomic<bool>> warned;  // That a cell of the column stays text.
 };

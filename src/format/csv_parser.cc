@@ -17,6 +17,8 @@ using Role = CsvLayout::Column::Role;
 // Each cell past the header's costs a column for the whole batch.
 constexpr size_t kMostSurplusCells = 1024;
 
+constexpr const char* kRepeatsHeader = "the row repeats the header, as happens where files were joined";
+
 // Cuts all rows into text cells first, and then works column by column.
 class CsvParser : public Parser {
  public:
@@ -43,13 +45,9 @@ class CsvParser : public Parser {
       std::erase_if(batch.selection(),
                     [&](Row row) { return std::ranges::binary_search(bad_, row, {}, &RowError::row); });
     }
-    if (layout_->header.size() > 1) RejectRepeatedHeaders();
+    if (layout_->header.size() > 1 && !layout_->types_refuse_header) RejectRepeatedHeaders();
     batch.Replace(as_objects() ? Batch::Shape::kObject : Batch::Shape::kArray, FinishColumns(block));
-
-    // A row is rejected for the first of its faults.
-    std::ranges::stable_sort(bad_, {}, &RowError::row);
-    const auto repeats = std::ranges::unique(bad_, {}, &RowError::row);
-    std::move(bad_.begin(), repeats.begin(), std::back_inserter(bad));
+    std::ranges::move(bad_, std::back_inserter(bad));
   }
 
  private:
@@ -93,18 +91,21 @@ class CsvParser : public Parser {
   }
 
   // Files that were joined keep their headers, each perhaps with a byte-order mark that hides its first quote.
-  void RejectRepeatedHeaders() {
+  bool RepeatsHeader(Row row) const {
     const std::vector<std::string>& header = layout_->header;
-    const auto is_name = [&](size_t column, Row row) { return Trim(columns_[column][row].text()) == header[column]; };
-    const char initial = header[1].c_str()[0];
+    const auto is_name = [&](size_t column) { return Trim(columns_[column][row].text()) == header[column]; };
+    size_t column = 1;
+    while (column < header.size() && is_name(column)) ++column;
+    return column > 1 && column == header.size() && (is_name(0) || columns_[0][row].text().starts_with(kByteOrderMark));
+  }
+
+  void RejectRepeatedHeaders() {
+    const char initial = layout_->header[1].c_str()[0];
     const Cell* const seconds = columns_[1];
     for (const Row row : batch_->selection()) {
       const char first = *seconds[row].data;
       if (first != initial && first != ' ' && initial != '\0') continue;
-      size_t column = 1;
-      while (column < header.size() && is_name(column, row)) ++column;
-      if (column < header.size() || !(is_name(0, row) || columns_[0][row].text().starts_with(kByteOrderMark))) continue;
-      bad_.push_back({row, "the row repeats the header, as happens where files were joined"});
+      if (RepeatsHeader(row)) bad_.push_back({row, kRepeatsHeader});
     }
   }
 
@@ -170,7 +171,7 @@ class CsvParser : public Parser {
                          ExplainFailure(column.type, layout_->spelling, columns_[index][row].text()));
     };
     if (!layout_->rules.keep_unconverted) {
-      for (const Row row : failed_) bad_.push_back({row, explain(row)});
+      for (const Row row : failed_) bad_.push_back({row, RepeatsHeader(row) ? kRepeatsHeader : explain(row)});
     } else if (!failed_.empty() && !layout_->warned[index].exchange(true)) {
       LogWarning("{}:{}: {}; such cells stay text", block.file->name, block.Describe(failed_[0]).line,
                  explain(failed_[0]));

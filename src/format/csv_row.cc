@@ -49,7 +49,7 @@ class RowScanner {
         at_ = closing + 1;
         SkipBlanks();
       } else {
-        cells.push_back({TakeUnquoted()});
+        cells.emplace_back().text = TakeUnquoted();
       }
       if (AtRowEnd()) return {RowScan::Stop::kRowEnd, at_};
       if (!AtDelimiter()) return {RowScan::Stop::kTextAfterQuote, at_};
