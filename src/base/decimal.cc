@@ -156,8 +156,8 @@ Decimal Decimal::operator+(const Decimal& other) const {
   return Checked(wraps ? kTooLarge : sum, places_);
 }
 
-Decimal Decimal::MultiplyWide(const Decimal& other) const {
-  return Checked(Product(coefficient_, other.coefficient_), places_ + other.places_);
+Decimal Decimal::MultiplyWide(Decimal a, Decimal b) {
+  return Checked(Product(a.coefficient_, b.coefficient_), a.places_ + b.places_);
 }
 
 Decimal Decimal::operator/(const Decimal& other) const {
@@ -180,11 +180,11 @@ Decimal Decimal::operator%(const Decimal& other) const {
   return Of(Round(places).coefficient_ % other.Round(places).coefficient_, places);
 }
 
-int Decimal::CompareUnaligned(const Decimal& other) const {
-  if (places_ > other.places_) return -other.CompareUnaligned(*this);
-  const std::optional<Wide> aligned = WithZeros(coefficient_, other.places_ - places_);
+int Decimal::CompareUnaligned(Decimal a, Decimal b) {
+  if (a.places_ > b.places_) return -CompareUnaligned(b, a);
+  const std::optional<Wide> aligned = WithZeros(a.coefficient_, b.places_ - a.places_);
   // What is too large to align is further from zero than anything that fits.
-  return aligned ? Order(*aligned, other.coefficient_) : sign();
+  return aligned ? Order(*aligned, b.coefficient_) : a.sign();
 }
 
 }  // namespace millrace

@@ -59,7 +59,7 @@ class Decimal {
 
   // -1, 0 or 1, with no branch on which. GCC makes one of the `<=>` of two integers.
   int Compare(const Decimal& other) const {
-    return places_ == other.places_ ? Order(coefficient_, other.coefficient_) : CompareUnaligned(other);
+    return places_ == other.places_ ? Order(coefficient_, other.coefficient_) : CompareUnaligned(*this, other);
   }
   std::weak_ordering operator<=>(const Decimal& other) const { return Compare(other) <=> 0; }
   bool operator==(const Decimal& other) const { return Compare(other) == 0; }
@@ -76,8 +76,9 @@ class Decimal {
   static Decimal Checked(std::optional<__int128_t> coefficient, int64_t places);
   static int Order(__int128_t a, __int128_t b) { return static_cast<int>(a > b) - static_cast<int>(a < b); }
 
-  Decimal MultiplyWide(const Decimal& other) const;
-  int CompareUnaligned(const Decimal& other) const;
+  // By value, so that the common cases keep their operands in registers.
+  static Decimal MultiplyWide(Decimal a, Decimal b);
+  static int CompareUnaligned(Decimal a, Decimal b);
 
   __int128_t coefficient_ = 0;  // The value is coefficient_ / 10^places_.
   int places_ = 0;
@@ -136,7 +137,7 @@ inline Decimal Decimal::operator*(const Decimal& other) const {
   const int places = places_ + other.places_;
   // Two factors of 64 bits take one instruction, and make at most 38 digits.
   const bool is_narrow = a == coefficient_ && b == other.coefficient_ && places <= kMaxPlaces;
-  return is_narrow ? Of(__int128_t{a} * b, places) : MultiplyWide(other);
+  return is_narrow ? Of(__int128_t{a} * b, places) : MultiplyWide(*this, other);
 }
 
 }  // namespace millrace

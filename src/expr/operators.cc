@@ -54,7 +54,7 @@ class Compared final : public Node {
   Column Evaluate(Evaluation& run, Rows rows) const override {
     const std::vector<Column> sides = EvaluateOperands(run, rows);
     return ForEach(run, rows, [&](Row row) {
-      const std::optional<bool> truth = Test(sides[0][row], sides[1][row]);
+      const std::optional<bool> truth = Test(sides[0][row], sides[1], row);
       return truth ? Cell::Boolean(*truth) : Cell::Null();
     });
   }
@@ -62,13 +62,13 @@ class Compared final : public Node {
   void KeepTrue(Evaluation& run, std::vector<Row>& rows) const override {
     const Column left = operands()[0]->Evaluate(run, rows);
     const Column right = operands()[1]->Evaluate(run, rows);
-    KeepIf(run, rows, [this, left, right](Row row) { return Test(left[row], right[row]).value_or(false); });
+    KeepIf(run, rows, [this, left, right](Row row) { return Test(left[row], right, row).value_or(false); });
   }
 
  private:
-  [[gnu::always_inline]] std::optional<bool> Test(const Cell& a, const Cell& b) const {
+  [[gnu::always_inline]] std::optional<bool> Test(const Cell& a, const Column& right, Row row) const {
     if (Decimal number; bound_ && Decimal::ParseShort(a.text(), number)) return Accepts(number.Compare(*bound_));
-    const std::optional<int> order = Compare(a, b, collation_);
+    const std::optional<int> order = Compare(a, right[row], collation_);
     return order ? std::optional(Accepts(*order)) : std::nullopt;
   }
 

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "format/charset.h"
+#include "format/csv_cutter.h"
 #include "format/csv_layout.h"
-#include "format/scan.h"
 #include "format/splitter.h"
 
 namespace millrace {

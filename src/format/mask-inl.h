@@ -40,6 +40,19 @@ HWY_INLINE uint64_t FindEither(char one, char other, const char* at) {
 
 HWY_INLINE uint64_t Find(char byte, const char* at) { return FindEither(byte, byte, at); }
 
+// Of two strides. It makes no mask, which is the dear part of Find.
+HWY_INLINE bool IsInEither(char byte, const char* one, const char* other) {
+  const hn::CappedTag<uint8_t, kStride> tag;
+  const auto wanted = hn::Set(tag, static_cast<uint8_t>(byte));
+  auto found = hn::FirstN(tag, 0);
+#pragma GCC unroll 4
+  for (size_t lane = 0; lane < kStride; lane += hn::Lanes(tag)) {
+    found = hn::Or(found, hn::Eq(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(one + lane)), wanted));
+    found = hn::Or(found, hn::Eq(hn::LoadU(tag, reinterpret_cast<const uint8_t*>(other + lane)), wanted));
+  }
+  return !hn::AllFalse(tag, found);
+}
+
 HWY_INLINE uint64_t FirstBits(size_t count) {
   return ((uint64_t{1} << (count % kStride)) - 1) | -static_cast<uint64_t>(count >= kStride);
 }
@@ -56,6 +69,41 @@ HWY_INLINE uint64_t PrefixXor(uint64_t bits) {
   return hn::GetLane(hn::CLMulLower(hn::Set(tag, bits), hn::Set(tag, ~uint64_t{0})));
 #endif
 }
+
+// Follows the quotes from the start of a row, one stride after another.
+class QuoteTracker {
+ public:
+  struct Masks {
+    uint64_t inside;     // From an opening quote up to, but without, the closing one.
+    uint64_t doubled;    // The second quote of a pair.
+    uint64_t misplaced;  // A quote in the middle of a cell, or the byte after a closing quote if the cell goes on.
+  };
+
+  // `separators` are delimiters and line ends, in quotes or not.
+  HWY_INLINE Masks Next(uint64_t quotes, uint64_t separators) {
+    const uint64_t inside = PrefixXor(quotes) ^ still_inside_;
+    const uint64_t opening = quotes & inside;
+    const uint64_t closing = quotes & ~inside;
+    const uint64_t after_separator = separators << 1 | ended_in_separator_;
+    const uint64_t after_closing = closing << 1 | ended_in_closing_;
+    still_inside_ = -(inside >> 63);
+    ended_in_separator_ = separators >> 63;
+    ended_in_closing_ = closing >> 63;
+    return {inside, opening & after_closing,
+            (opening & ~(after_separator | after_closing)) | (after_closing & ~(separators | quotes))};
+  }
+
+  // A stride without quotes may be left out unless the tracker is busy. It must then be told how the last one ended.
+  bool is_busy() const { return (still_inside_ | ended_in_closing_) != 0; }
+  void Follow(bool separator) { ended_in_separator_ = separator ? 1 : 0; }
+
+  bool is_inside() const { return still_inside_ != 0; }
+
+ private:
+  uint64_t still_inside_ = 0;  // All ones or none.
+  uint64_t ended_in_separator_ = 1;
+  uint64_t ended_in_closing_ = 0;
+};
 
 }  // namespace millrace::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The vector loops that find line ends and cells, and copy cells. All text here must be padded.
+// The vector loops that find line ends, and copy cells. All text here must be padded.
 //
 // For CSV they assume that a quote opens a cell, closes it or is doubled inside it. A row that breaks this is left to
 // ScanRow, which defines the right answer for every row.
@@ -9,10 +9,8 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
-#include <vector>
 
 #include "data/batch.h"
-#include "format/block.h"
 #include "format/csv_row.h"
 
 namespace millrace {
@@ -34,15 +32,9 @@ class LineEndFinder {
   uint32_t ends_[kMost + 64];  // The last 64 bytes that are looked at may all be line ends.
 };
 
-// What CutRows left to do, ascending.
-struct UncutRows {
-  std::vector<Row> escaped;    // Cut, but quotes inside cells are still doubled.
-  std::vector<Row> irregular;  // For ScanRow, be it only for the wrong count of cells.
-};
-
-// Cuts each of `rows` into one text cell for each column.
-void CutRows(const Block& block, std::span<const Row> rows, const CsvDialect& dialect, std::span<Cell* const> columns,
-             UncutRows& left);
+inline bool SuitsKernels(const CsvDialect& dialect) {
+  return dialect.delimiter.size() == 1 && !dialect.padded && !dialect.framed;
+}
 
 // Copies the cells of a row, each followed by the delimiter, and returns the end. Null if one needs quotes, holds bytes
 // or is longer than kShortCell.
