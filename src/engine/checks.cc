@@ -38,9 +38,7 @@ class TrailerText {
     spelling.is_mark_stated = true;
     Arena arena;
     Cell cell = Cell::Copy(Kind::kText, Find(figure, "total"), arena);
-    const Row row = 0;
-    std::vector<Row> failed;
-    ConvertColumn(ColumnType::kNumber, spelling, &cell, {&row, 1}, arena, failed);
+    ConvertCell(ColumnType::kNumber, spelling, cell, arena);
     const std::optional<Decimal> total = cell.kind == Kind::kNumber ? Decimal::Parse(cell.text()) : std::nullopt;
     if (!total) Refuse("total");
     return *total;

@@ -100,7 +100,8 @@ inline bool TakeBoolean(Cell& cell) {
   const uint64_t unlike_false = (word ^ LoadWord(Cell::Boolean(false).data)) << 24 | (size ^ 5);
   if (std::min(unlike_true, unlike_false) != 0) [[unlikely]]
     return false;
-  cell = {Cell::Boolean(true).data + 4 * (size - 4), cell.size, Kind::kBoolean};
+  const char* const spellings[] = {Cell::Boolean(true).data, Cell::Boolean(false).data};
+  cell = {spellings[size - 4], cell.size, Kind::kBoolean};
   return true;
 }
 
@@ -408,6 +409,12 @@ void ConvertColumn(ColumnType type, const Spelling& spelling, Cell* cells, std::
   } else if (type == ColumnType::kTimestamp) {
     convert_all([&](Cell& cell) { return TakeTimestamp(cell, arena); });
   }
+}
+
+bool ConvertCell(ColumnType type, const Spelling& spelling, Cell& cell, Arena& arena) {
+  std::vector<Row> failed;
+  ConvertColumn(type, spelling, &cell, std::array<Row, 1>{}, arena, failed);
+  return failed.empty();
 }
 
 bool MayMeanNull(std::string_view text) {

@@ -33,6 +33,9 @@ Spelling SpellingOf(const ReadOptions& options);
 void ConvertColumn(ColumnType type, const Spelling& spelling, Cell* cells, std::span<const Row> rows, Arena& arena,
                    std::vector<Row>& failed);
 
+// The same for one cell. False if it will not convert.
+bool ConvertCell(ColumnType type, const Spelling& spelling, Cell& cell, Arena& arena);
+
 // The decimal mark of a number that can be read with only one of the two. 1,5 and 1.234,5 have one; 1,234 does not.
 std::optional<char> DecimalMarkOf(std::string_view text);
 

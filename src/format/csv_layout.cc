@@ -4,7 +4,6 @@
 #include <unicode/normalizer2.h>
 
 #include <algorithm>
-#include <array>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -131,13 +130,6 @@ void ApplyLoosely(const TypeRule& rule, std::vector<Column>& columns, TableNotes
                                     rule.index ? std::to_string(*rule.index) : Quoted(rule.column)));
 }
 
-bool Converts(std::string_view text, ColumnType type, const Spelling& spelling, Arena& arena) {
-  Cell cell = Cell::Copy(Kind::kText, text, arena);
-  std::vector<Row> failed;
-  ConvertColumn(type, spelling, &cell, std::array<Row, 1>{}, arena, failed);
-  return failed.empty();
-}
-
 }  // namespace
 
 CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spelling cell_spelling,
@@ -169,8 +161,9 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spellin
   }
   Arena arena;
   for (size_t i = 0; i < header.size() && !rules.keep_unconverted && !types_refuse_header; ++i) {
-    types_refuse_header =
-        columns[i].type != ColumnType::kString && !Converts(header[i], columns[i].type, spelling, arena);
+    if (columns[i].type == ColumnType::kString) continue;
+    Cell name = Cell::Copy(Kind::kText, header[i], arena);
+    types_refuse_header = !ConvertCell(columns[i].type, spelling, name, arena);
   }
   warned = std::vector<std::atomic<bool>>(columns.size());
   found = notes.found;

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "data/value.h"
+#include "format/column_type.h"
 #include "format/csv_row.h"
 #include "format/kernel.h"
 #include "format/lines.h"
@@ -370,6 +371,60 @@ TEST(Csv, VectorLoopsAgreeWithThePlainParser) {
     ExpectPlainCsv(text, width, options, 1 + random() % 2000);
     if (at_every_cut) ExpectSameHoweverRead(text, options);
   }
+}
+
+// Lanes take only long runs of rows that are mostly short and plain. Sizes crowd around the ends of the two strides.
+std::string MostlyPlainCsv(std::mt19937& random, size_t width, size_t rows) {
+  std::string text;
+  while (rows-- > 0) {
+    std::string row(random() % 3 == 0 ? 1 + random() % 100 : 62 + 64 * (random() % 2) + random() % 4, 'x');
+    const size_t cells = random() % 12 == 0 ? width - 1 + random() % 3 : width;
+    for (size_t cell = 1; cell < cells; ++cell) {
+      row[std::min(row.find('x', random() % 4 == 0 ? row.size() - 1 : random() % row.size()), row.size() - 1)] = ',';
+    }
+    if (random() % 40 == 0)
+      row = '"' + row.substr(0, row.find(',')) + "\"\"\"" + row.substr(std::min(row.find(','), row.size()));
+    text += row + (random() % 10 == 0 ? "\r\n" : "\n");
+  }
+  return text.substr(0, text.size() - random() % 2);
+}
+
+TEST(Csv, RowsCutInLanesAgreeWithThePlainParser) {
+  for (unsigned seed = 0; seed < 60 && !HasFailure(); ++seed) {
+    std::mt19937 random(seed);
+    const size_t width = 1 + seed % 12;
+    const std::string text = "x" + std::string(width - 1, ',') + "\n" + MostlyPlainCsv(random, width, 255);
+    ReadOptions options = CsvOptions("header: false");
+    options.rules.find_layout = false;
+    SCOPED_TRACE(seed);
+    ExpectPlainCsv(text, width, options, 1 << 16);
+  }
+}
+
+// A space before a cell keeps the quick conversions off it.
+TEST(Csv, QuickConversionsAgreeWithThePlainOne) {
+  const Spelling spellings[] = {{}, {.doubts_point = true}, {.decimal_mark = ','}, {.java = true}};
+  constexpr std::string_view kBytes = "00123456789012345678...,-/:e\xb9";
+  std::mt19937 random(1);
+  Arena arena;
+  size_t converted = 0;
+  for (size_t round = 0; round < 60'000; ++round) {
+    std::string bytes(13, ' ');
+    for (char& byte : std::span(bytes).subspan(1)) byte = kBytes[random() % kBytes.size()];
+    arena.Reset();
+    const std::string_view spaced = arena.Copy(bytes).substr(0, 2 + random() % 11);
+    const ColumnType type = round % 2 == 0 ? ColumnType::kInteger : ColumnType::kNumber;
+    const Spelling& spelling = spellings[round / 2 % std::size(spellings)];
+    Cell quick = Cell::Of(Kind::kText, spaced.substr(1));
+    Cell plain = Cell::Of(Kind::kText, spaced);
+    const bool converts = ConvertCell(type, spelling, plain, arena);
+    ASSERT_EQ(ConvertCell(type, spelling, quick, arena), converts) << spaced;
+    if (!converts) continue;
+    ASSERT_EQ(quick.kind, plain.kind) << spaced;
+    ASSERT_EQ(quick.text(), plain.text()) << spaced;
+    ++converted;
+  }
+  EXPECT_GT(converted, 10'000U);
 }
 
 TEST(Csv, AnyTextReadsTheSameHoweverItIsCut) {

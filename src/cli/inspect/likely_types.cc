@@ -3,7 +3,6 @@
 #include "cli/inspect/likely_types.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 
@@ -19,11 +18,9 @@ using Texts = std::vector<std::string_view>;
 
 bool Fits(ColumnType type, const Spelling& spelling, const Texts& texts) {
   Arena arena;
-  std::vector<Row> failed;
   return std::ranges::all_of(texts, [&](std::string_view text) {
     Cell cell = Cell::Copy(Kind::kText, text, arena);
-    ConvertColumn(type, spelling, &cell, std::array<Row, 1>{}, arena, failed);
-    return failed.empty();
+    return ConvertCell(type, spelling, cell, arena);
   });
 }
 

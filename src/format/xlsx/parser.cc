@@ -100,10 +100,7 @@ class SheetParser final : public Parser {
     static const Spelling kOwn{.is_mark_stated = true};
     const Spelling& spelling = std::exchange(cell.kind, Kind::kText) == Kind::kText ? of_text : kOwn;
     const Column& column = table().columns[index];
-    const Row only = 0;
-    failed_.clear();
-    ConvertColumn(column.type, spelling, &cell, {&only, 1}, *arena_, failed_);
-    if (failed_.empty()) return;
+    if (ConvertCell(column.type, spelling, cell, *arena_)) return;
     throw Error(Fault::kBadRecord,
                 fmt::format("column {} ({}): {}", table().has_header ? Printable(column.name) : std::to_string(index),
                             ColumnLetters(layout_->left + index), ExplainFailure(column.type, spelling, cell.text())));
@@ -132,7 +129,6 @@ class SheetParser final : public Parser {
   Arena* arena_ = nullptr;
   std::vector<Cell*> columns_;
   std::vector<Stray> strays_;
-  std::vector<Row> failed_;
   JsonBuilder builder_;
 };
 

@@ -311,10 +311,9 @@ std::string_view XmlRecordReader::UriOf(std::string_view name) const {
 Cell XmlRecordReader::Typed(const Field& field, std::string_view text) {
   Cell cell = Cell::Of(Kind::kText, text);
   if (field.type == ColumnType::kString && spelling_.nulls.empty()) return cell;
-  const Row row = 0;
-  failed_.clear();
-  ConvertColumn(field.type, spelling_, &cell, {&row, 1}, arena_, failed_);
-  if (!failed_.empty()) Refuse(fmt::format("field {}: {}", field.path, ExplainFailure(field.type, spelling_, text)));
+  if (!ConvertCell(field.type, spelling_, cell, arena_)) {
+    Refuse(fmt::format("field {}: {}", field.path, ExplainFailure(field.type, spelling_, text)));
+  }
   return cell;
 }
 

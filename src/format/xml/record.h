@@ -128,7 +128,6 @@ class XmlRecordReader {
 
   Buffer json_;
   std::string name_;
-  std::vector<Row> failed_;
 };
 
 }  // namespace millrace

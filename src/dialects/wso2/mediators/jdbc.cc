@@ -53,8 +53,7 @@ std::optional<Cell> ParseJdbcValue(const JdbcType& type, std::string_view text, 
                             : type.name.find("INT") != std::string_view::npos ? ColumnType::kInteger
                                                                               : ColumnType::kNumber;
   Cell cell = Cell::Copy(Kind::kText, text, arena);
-  std::vector<Row> failed;
-  ConvertColumn(wanted, {.java = true}, &cell, std::array<Row, 1>{}, arena, failed);
+  ConvertCell(wanted, {.java = true}, cell, arena);
   return cell.kind == type.kind ? std::optional(cell) : std::nullopt;
 }
 
