@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "engine/intake.h"
 #include "engine/rotation.h"
+#include "engine/rotation_names.h"
 #include "format/sequel.h"
 #include "storage/transfer.h"
 

@@ -1,7 +1,7 @@
 #include "engine/intake.h"
 
 #include "base/log.h"
-#include "engine/rotation.h"
+#include "engine/rotation_names.h"
 #include "engine/screening.h"
 #include "storage/transfer.h"
 

@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "base/checksum.h"
-#include "base/text.h"
 #include "engine/file_bytes.h"
+#include "engine/rotation_names.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -23,31 +22,6 @@ constexpr uint64_t kWindow = Fingerprint::kWindow;
 
 // Two files that agree for this long are taken for one, whatever they are called.
 constexpr uint64_t kTellingSize = 1024;
-
-// Without a number or a date at its end, and what sets that off.
-std::string_view WithoutStamp(std::string_view name) {
-  constexpr std::string_view kSeparators = "._-";
-  const size_t own_name = name.size() - NameOf(name).size();
-  for (size_t at = std::max(name.find_last_not_of("0123456789T:._-") + 1, own_name + 1); at + 1 < name.size(); ++at) {
-    const bool starts_stamp = name[at + 1] >= '0' && name[at + 1] <= '9';
-    if (starts_stamp && kSeparators.find(name[at]) != std::string_view::npos) return name.substr(0, at);
-  }
-  return name;
-}
-
-// The name that it would have had before a rotation: "a.log" for "a.log.1" and for "a-2025-03-04.log".
-std::string Unrotated(std::string_view name) {
-  if (const std::string_view base = WithoutRotationSuffix(name); base != name) return std::string(base);
-  const std::string_view extension = ExtensionOf(name);
-  return std::string(WithoutStamp(name.substr(0, name.size() - extension.size()))).append(extension);
-}
-
-// As "data_2.txt" is beside "data.txt". The tools that copy logs count after a dot, or else give a date.
-bool IsNumberedSibling(std::string_view name, std::string_view origin) {
-  constexpr size_t kShortestDate = 6;
-  const char separator = *std::ranges::mismatch(name, origin).in1;
-  return (separator == '-' || separator == '_') && name.size() - origin.size() <= kShortestDate;
-}
 
 class Reconciler {
  public:
@@ -456,24 +430,5 @@ Reconciliation Reconcile(const FollowedFiles& known, const std::vector<Sighting>
 }
 
 bool IsWanted(const LedgerEntry& file) { return file.role != Role::kCopy && file.role != Role::kBystander; }
-
-std::string_view WithoutRotationSuffix(std::string_view name) {
-  if (StemOf(name) != NameOf(name) && (name.ends_with(".old") || name.ends_with(".bak"))) {
-    return name.substr(0, name.size() - ExtensionOf(name).size());
-  }
-  return WithoutStamp(name);
-}
-
-std::pair<WallTime, int64_t> RotationOrder(std::string_view name, const FileStat& stat) {
-  constexpr size_t kLongestCount = 4;  // A longer number is a date, and those rise.
-  const std::string_view ending = name.substr(name.rfind('.') + 1);
-  return {stat.modified, ending.size() <= kLongestCount ? -ParseInteger(ending).value_or(0) : 0};
-}
-
-bool IsCompressedName(std::string_view name) {
-  constexpr std::array kExtensions{".gz", ".zst", ".bz2", ".xz", ".zip"};
-  return std::ranges::any_of(kExtensions,
-                             [&](const char* each) { return EqualsIgnoringCase(ExtensionOf(name), each); });
-}
 
 }  // namespace millrace

@@ -2,8 +2,6 @@
 
 #include <map>
 #include <string>
-#include <string_view>
-#include <utility>
 #include <vector>
 
 #include "engine/source.h"
@@ -24,8 +22,9 @@ struct Reconciliation {
 // What to make of the files that are not known.
 struct Newcomers {
   bool are_backlog = false;
-  WallTime rotated_since =
-      WallTime::max();  // The rotations of a file that is new itself are read if they are as young.
+
+  // The rotations of a file that is new itself are read if they are as young as this.
+  WallTime rotated_since = WallTime::max();
 };
 
 // Finds each known file in `listing`, however it has been rotated, and judges the files that are left over. Reads the
@@ -36,13 +35,5 @@ Reconciliation Reconcile(const FollowedFiles& known, const std::vector<Sighting>
 
 // Whether its records are, and it is not just remembered so as to be left alone.
 bool IsWanted(const LedgerEntry& file);
-
-// "a.log" for "a.log.1", "a.log-20250304" or "a.log.old". Any other name as it is.
-std::string_view WithoutRotationSuffix(std::string_view name);
-
-// Sorts the rotations of a file from the oldest: by time, and within one tick of the clock "a.log.2" before "a.log.1".
-std::pair<WallTime, int64_t> RotationOrder(std::string_view name, const FileStat& stat);
-
-bool IsCompressedName(std::string_view name);
 
 }  // namespace millrace
