@@ -1,11 +1,8 @@
 #include "cli/replay.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
 
 #include "base/checksum.h"
@@ -14,7 +11,7 @@
 #include "cli/commands.h"
 #include "cli/replay_request.h"
 #include "cli/running.h"
-#include "storage/descriptor.h"
+#include "state/lock_file.h"
 #include "storage/local.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -115,10 +112,7 @@ class Replayer {
   bool TakeTurn() {
     options_.spool.storage->MakeFolder(options_.spool.path);
     const std::string path = (options_.spool / "replay.lock").path;
-    lock_ = Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-    if (!lock_) throw SystemError(errno, "open", path);
-    for (bool first = true; flock(lock_.get(), LOCK_EX | LOCK_NB) != 0; first = false) {
-      if (errno != EWOULDBLOCK) throw SystemError(errno, "lock", path);
+    for (bool first = true; !(lock_ = TryLock(path)); first = false) {
       if (first) LogInfo("waiting for another replay of {}", flow_.name);
       if (!stop_.Sleep(kPause)) return false;
     }

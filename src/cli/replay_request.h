@@ -17,8 +17,9 @@ struct DraftedJob {
 // A reject file, sorted into jobs.
 struct ReplayRequest {
   std::vector<DraftedJob> jobs;
-  uint64_t unknown =
-      0;  // Lines of followed files that were forgotten. Later files of their names share the reject file.
+
+  // Lines of followed files that were forgotten. Later files of their names share the reject file.
+  uint64_t unknown = 0;
 };
 
 // Writes the jobs to `folder`, which is local and empty. Their own rejects will go to `reject_file`. Throws

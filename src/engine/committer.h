@@ -16,8 +16,8 @@ namespace millrace {
 // Makes commits. It works on a thread of its own, on one commit at a time, while the workers go on:
 //
 //   1. Every output makes what it has staged durable, and gives a receipt.
-//   2. The receipts, the positions and the steps' changes are stored in one transaction of the authority. This is the
-//   commit point.
+//   2. The receipts, the positions and the steps' changes are stored in one transaction of the authority.
+//      This is the commit point.
 //   3. The outputs publish.
 //   4. Finished files are put away.
 //

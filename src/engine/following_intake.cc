@@ -14,6 +14,7 @@
 #include "engine/rotation.h"
 #include "engine/rotation_names.h"
 #include "format/sequel.h"
+#include "state/saved_time.h"
 #include "storage/transfer.h"
 
 namespace millrace {
@@ -137,7 +138,7 @@ class FollowingIntake final : public Intake {
     const Value begun = run_.store->Slot(kBegunSlot);
     const bool has_begun = !begun.is_null();
     Newcomers newcomers{.are_backlog = run_.flow.source.skip_existing && !has_begun};
-    if (begun.type() == Value::Type::kNumber) newcomers.rotated_since = WallTime(Duration(begun.int64()));
+    if (begun.type() == Value::Type::kNumber) newcomers.rotated_since = LoadTime(begun);
     Reconciliation found;
     try {
       found = Reconcile(files_, listing, source_, newcomers);
@@ -183,7 +184,7 @@ class FollowingIntake final : public Intake {
   // Commits what a scan has found, and drops the files that have been gone for long.
   void Record(Reconciliation& found, const std::vector<Sighting>& listing, bool has_begun) {
     Commit commit{.files = std::move(found.changed)};
-    if (!has_begun) commit.slots = {{kBegunSlot, Duration(WallNow().time_since_epoch()).count()}};
+    if (!has_begun) commit.slots = {{kBegunSlot, SaveTime(WallNow())}};
     std::unordered_map<std::string_view, const Sighting*> by_name;
     for (LedgerEntry& file : commit.files) {
       if (file.id == 0) {
@@ -211,9 +212,7 @@ class FollowingIntake final : public Intake {
     const bool wanted = !run_.options.once || !caught_up_.contains(file.id);
     expecting_ = expecting_ || (place.state == State::kSettling && wanted);
     if (place.state == State::kSettling || place.state == State::kWaiting || !wanted) return;
-    const bool may_work_now = file.status == FileStatus::kFailed && file.totals.delivered == 0 &&
-                              file.read_signature != run_.flow.read_signature;
-    const bool has_more = place.stat != file.stat || may_work_now;
+    const bool has_more = place.stat != file.stat || MayWorkNow(file, run_.flow);
     bool is_quiet = false;
     if (following_.finish_after && (has_more || (file.role == Role::kGrowing && file.status != FileStatus::kFailed))) {
       // A server's clock is not ours.

@@ -28,13 +28,15 @@ bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow) {
           ChecksumOfPrefix(file.location, offset) == file.entry.fingerprint.whole);
 }
 
+bool MayWorkNow(const LedgerEntry& file, const Flow& flow) {
+  return file.status == FileStatus::kFailed && file.totals.delivered == 0 && file.read_signature != flow.read_signature;
+}
+
 bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const std::string& marker, const Flow& flow) {
   if (!last || last->status == FileStatus::kRunning || last->whereabouts == Whereabouts::kGone) return false;
   if (last->status == FileStatus::kSkipped) return last->stat.size == now.size && last->stat.modified == now.modified;
   if (FailedItsChecksum(*last) && last->marker != marker) return false;
-  const bool may_work_now =
-      last->status == FileStatus::kFailed && last->totals.delivered == 0 && last->read_signature != flow.read_signature;
-  return last->stat == now && !last->to_put_away && !may_work_now;
+  return last->stat == now && !last->to_put_away && !MayWorkNow(*last, flow);
 }
 
 bool HasDelivered(const LedgerEntry& last) {

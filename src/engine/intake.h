@@ -58,6 +58,9 @@ std::shared_ptr<OpenFile> Open(LedgerEntry entry, const Location& location, bool
 // a header; if it has been written to since, all of those bytes are checked.
 bool IsIntact(OpenFile& file, const FileStat& now, const Flow& flow);
 
+// Whether it failed with nothing delivered, under other options than the flow has now.
+bool MayWorkNow(const LedgerEntry& file, const Flow& flow);
+
 // Whether the ledger has dealt with a file just as it is now.
 bool Covers(const std::optional<LedgerEntry>& last, const FileStat& now, const std::string& marker, const Flow& flow);
 

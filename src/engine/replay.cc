@@ -7,6 +7,7 @@
 
 #include "base/checksum.h"
 #include "engine/file_bytes.h"
+#include "state/saved_time.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -36,8 +37,6 @@ bool IsDebt(const Value& debt) {
 
 // No step can have this name, so it is free for what replays remember.
 std::string NodeOf(const std::string& key) { return "\nreplay " + key; }
-
-int64_t Ticks(WallTime time) { return Duration(time.time_since_epoch()).count(); }
 
 }  // namespace
 
@@ -87,8 +86,8 @@ Value ReplayJob::Save() const {
                         {"name", SaveName(facts.name)},
                         {"uri", SaveName(facts.uri)},
                         {"size", facts.size},
-                        {"modified", Ticks(facts.modified)},
-                        {"started", Ticks(facts.started)},
+                        {"modified", SaveTime(facts.modified)},
+                        {"started", SaveTime(facts.started)},
                         {"context", context},
                         {"reject_file", SaveName(reject_file)}});
 }
@@ -102,8 +101,8 @@ ReplayJob ReplayJob::Load(const Value& saved) {
           .facts = {.name = LoadName(saved["name"]),
                     .uri = LoadName(saved["uri"]),
                     .size = saved["size"].uint64(),
-                    .modified = WallTime(Duration(saved["modified"].int64())),
-                    .started = WallTime(Duration(saved["started"].int64())),
+                    .modified = LoadTime(saved["modified"]),
+                    .started = LoadTime(saved["started"]),
                     .key = saved["nonce"].text(),
                     .is_replay = true},
           .context = saved["context"].text(),

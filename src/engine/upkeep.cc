@@ -9,6 +9,7 @@
 #include "engine/made_files.h"
 #include "engine/members.h"
 #include "engine/session.h"
+#include "state/saved_time.h"
 #include "storage/transfer.h"
 
 namespace millrace {
@@ -17,9 +18,6 @@ namespace {
 const std::string kPrunedSlot = kSharedSlot + std::string("/pruned");
 constexpr const char* kMissingSince = "missing_since";
 
-Value Save(WallTime time) { return Duration(time.time_since_epoch()).count(); }
-WallTime LoadTime(const Value& saved) { return WallTime(Duration(saved.int64())); }
-
 // A kept file has left only once no listing has shown it for the whole time: a lost mount looks like an empty folder.
 void PruneKept(std::vector<LedgerEntry> files, const Flow& flow, WallTime horizon, Commit& commit) {
   std::unordered_set<std::string> listed;
@@ -27,7 +25,7 @@ void PruneKept(std::vector<LedgerEntry> files, const Flow& flow, WallTime horizo
   for (LedgerEntry& file : files) {
     const Value since = file.notes[kMissingSince];
     if (listed.contains(file.name) != since.is_null()) {
-      file.notes.Set(kMissingSince, since.is_null() ? Save(WallNow()) : Value());
+      file.notes.Set(kMissingSince, since.is_null() ? SaveTime(WallNow()) : Value());
       commit.files.push_back(std::move(file));
     } else if (!since.is_null() && LoadTime(since) < horizon) {
       commit.forgotten.push_back(file.id);
@@ -46,7 +44,7 @@ void PruneHistory(Run& run, Authority& authority) {
   if (WallNow() < run.next_pruning) return;
 
   const WallTime horizon = WallNow() - *flow.keep_history;
-  Commit commit{.slots = {{kPrunedSlot, Save(WallNow())}}};
+  Commit commit{.slots = {{kPrunedSlot, SaveTime(WallNow())}}};
   std::unordered_map<std::string, LedgerEntry> kept;     // The last of each name, if it is old.
   std::vector<std::pair<int64_t, std::string>> members;  // The old ones, each with the name of its archive.
   int64_t highest = 0;

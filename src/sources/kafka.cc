@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "engine/scratch.h"
 #include "sources/kafka_consumer.h"
+#include "state/saved_time.h"
 #include "storage/read_only.h"
 #include "storage/transfer.h"
 
@@ -256,15 +257,14 @@ class KeptOffsets final : public Sink {
     }
     return Value::Object({{"identity", haul.stat.identity},
                           {"size", haul.stat.size},
-                          {"modified", Duration(haul.stat.modified.time_since_epoch()).count()},
+                          {"modified", SaveTime(haul.stat.modified)},
                           {"end", Save(haul.end)}});
   }
 
   std::shared_ptr<Haul> Reload(const Value& saved) const {
     auto haul = std::make_shared<Haul>();
-    haul->stat = {.size = saved["size"].uint64(),
-                  .modified = WallTime(Duration(saved["modified"].int64())),
-                  .identity = saved["identity"].text()};
+    haul->stat = {
+        .size = saved["size"].uint64(), .modified = LoadTime(saved["modified"]), .identity = saved["identity"].text()};
     haul->end = Load(saved["end"]);
     const Location copy = spool_ / (prefix_ + haul->stat.identity);
     if (copy.storage->Stat(copy.path).value_or(FileStat()).size != haul->stat.size) {

@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/utf8.h"
+#include "state/saved_time.h"
 
 namespace millrace {
 namespace {
@@ -56,7 +57,7 @@ using Counts = std::map<std::string, uint64_t>;
 Value Save(uint64_t number) { return number; }
 Value Save(Role role) { return static_cast<int>(role); }
 Value Save(bool flag) { return flag; }
-Value Save(WallTime time) { return Duration(time.time_since_epoch()).count(); }
+Value Save(WallTime time) { return SaveTime(time); }
 Value Save(const std::string& text) { return SaveName(text); }
 Value Save(const Value& value) { return value; }
 Value Save(const Counts& counts) {
@@ -68,7 +69,7 @@ Value Save(const Counts& counts) {
 void Load(const Value& saved, uint64_t& number) { number = saved.uint64(); }
 void Load(const Value& saved, Role& role) { role = static_cast<Role>(saved.int64()); }
 void Load(const Value& saved, bool& flag) { flag = saved.boolean(); }
-void Load(const Value& saved, WallTime& time) { time = WallTime(Duration(saved.int64())); }
+void Load(const Value& saved, WallTime& time) { time = LoadTime(saved); }
 void Load(const Value& saved, std::string& text) { text = LoadName(saved); }
 void Load(const Value& saved, Value& value) { value = saved; }
 void Load(const Value& saved, Counts& counts) {

@@ -34,7 +34,8 @@ class Sqlite final : public Sql {
     const int code = sqlite3_open_v2(path_.c_str(), &connection, flags, nullptr);
     connection_.reset(connection);
     Check(code);
-    sqlite3_busy_timeout(connection, 10'000);
+    constexpr int kBusyMilliseconds = 10'000;
+    sqlite3_busy_timeout(connection, kBusyMilliseconds);
   }
 
   void Query(std::string_view text, Parameters parameters, const std::function<void(const Row&)>& visit) override {

@@ -1,15 +1,11 @@
 #include "state/sqlite_store.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
-
-#include <cerrno>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "state/lock_file.h"
 #include "state/sql_store.h"
-#include "storage/descriptor.h"
 #include "storage/local.h"
 #include "storage/path.h"
 
@@ -30,12 +26,8 @@ class LockedStore final : Lock, public SqlStore {
       : Lock{std::move(lock)}, SqlStore(std::move(sql), kDialect, kOnlyFlow) {}
 };
 
-// The kernel lets go of it however the process ends, and never while the process is only paused.
 Descriptor TakeLock(const std::string& path, const std::string& flow) {
-  Descriptor lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!lock) throw SystemError(errno, "open", path);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return lock;
-  if (errno != EWOULDBLOCK) throw SystemError(errno, "lock", path);
+  if (Descriptor lock = TryLock(path)) return lock;
   throw Error(Fault::kExists,
               fmt::format("the flow {} is already running: another process holds the lock {}", flow, path),
               "stop that process first; two different flows need different names");

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "engine/file_bytes.h"
 #include "format/packing/archive.h"
 #include "format/reader.h"
 #include "format/signature.h"
@@ -13,23 +14,6 @@ namespace {
 constexpr size_t kMostRecords = 10'000;
 constexpr size_t kMostBytes = 4 << 20;
 constexpr size_t kHeadSize = 1 << 20;
-
-class FileSource final : public ByteSource {
- public:
-  explicit FileSource(const Location& file) : file_(file) {}
-
-  size_t Read(uint64_t offset, std::span<char> into) override {
-    if (stream_ == nullptr || offset != offset_) stream_ = file_.storage->OpenRead(file_.path, offset);
-    const size_t count = stream_->Read(into);
-    offset_ = offset + count;
-    return count;
-  }
-
- private:
-  const Location& file_;
-  std::unique_ptr<InputStream> stream_;
-  uint64_t offset_ = 0;
-};
 
 Sample SampleOf(ByteSource& source, const std::string& name, const ReadOptions& options) {
   BlockReader reader(options, name, source, {}, {.records = kMostRecords / 4});
@@ -106,8 +90,8 @@ void AddField(const std::string& path, const Value& value, ColumnList& fields) {
 template <typename Use>
 auto WithContent(const Specimen& specimen, Use use) {
   const Location& file = specimen.location;
-  FileSource source(file);
   const std::string name(NameOf(file.path));
+  FileBytes source(name, file, {}, 0);
   const Allowance allowance{specimen.unpacking, file.storage->Stat(file.path).value_or(FileStat()).size};
   try {
     Content content(source, name, allowance);
@@ -126,8 +110,9 @@ Sample TakeSample(const Specimen& file, const ConfigNode& read) {
   problems.ThrowIfAny();
 
   if (options.format == InputFormat::kBytes) {
-    FileSource source(file.location);
-    return SampleOf(source, std::string(NameOf(file.location.path)), options);
+    const std::string name(NameOf(file.location.path));
+    FileBytes source(name, file.location, {}, 0);
+    return SampleOf(source, name, options);
   }
   return WithContent(file, [&](Content& content, const std::string& name, const Allowance& allowance) {
     return IsArchive(name, content.head()) ? SampleOfArchive(content, name, allowance, options)
