@@ -97,6 +97,26 @@ def test_a_retried_file_goes_on_behind_what_it_delivered(work, failed, commit):
     assert ids(work) == [1, 2, 3]
 
 
+def test_a_retry_that_cannot_be_done_leaves_the_flow_running(work):
+    work.flow({"failed": {"move": "failed"}, "done": "delete"})
+    work.write("in/a.json", "[{")
+    work.run_once(status=1)
+    (failed,) = work.status()
+    with operating(work) as run:
+        (work / "failed/a.json").rename(work / "a.json")
+        assert "not where it was put" in run.post("retry", status=409, id=failed["id"])["error"]
+        (work / "a.json").rename(work / "failed/a.json")
+        (work / "in").rmdir()
+        (work / "in").symlink_to("nowhere")  # So that the file is found, and cannot be moved back.
+        run.post("retry", id=failed["id"])
+        wait_until(lambda: "cannot retry the file" in run.log(), "the refusal")
+        (work / "in").unlink()
+        (work / "in").mkdir()
+        drop(work, "b.csv", "id\n1\n")
+        run.await_flow(files_completed=1, phase="running")
+    assert ids(work) == ["1"]
+
+
 def test_rejects_are_grouped_downloaded_and_replayed(work):
     work.flow(read=TYPED, steps=[{"validate": "id < 10"}])
     work.write("in/a.csv", "id\n1\nx\n20\ny\n")

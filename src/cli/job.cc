@@ -155,6 +155,8 @@ void Job::Replay(const std::string& reject_file) {
     if (!report.errors.empty()) result.Set("error", AsUtf8(report.errors[0]));
   } catch (const Error& error) {
     result.Set("error", AsUtf8(MaskSecrets(error.Describe())));
+  } catch (const std::exception& error) {
+    result.Set("error", AsUtf8(MaskSecrets(error.what())));
   }
   const std::lock_guard lock(mutex_);
   replay_ = std::move(result);

@@ -33,6 +33,33 @@ void PruneKept(std::vector<LedgerEntry> files, const Flow& flow, WallTime horizo
   }
 }
 
+// Where a file was moved to, if it is still there.
+std::optional<Location> FindMoved(const Flow& flow, const LedgerEntry& file) {
+  std::optional<Location> away;
+  for (const Location& folder : flow.source.folders) {
+    const std::string prefix = folder.Uri() + "/";
+    if (file.moved_to.starts_with(prefix)) away = folder / file.moved_to.substr(prefix.size());
+  }
+  return away && away->storage->Stat(away->path) ? away : std::nullopt;
+}
+
+void BringBack(const Flow& flow, StateStore& store, int64_t id) {
+  if (const auto obstacle = ObstacleToRetry(flow, store, id)) throw Error(Fault::kUsage, *obstacle);
+  LedgerEntry file = *store.File(id);
+  if (Lane* lane = store.lane(); lane != nullptr && !lane->Claim(file.name)) {
+    throw Error(Fault::kExists, "another node has " + file.name);
+  }
+  // The ledger first: a file that came back to an entry which says "gone" would be read from the top.
+  file.whereabouts = Whereabouts::kInSource;
+  file.stat = {};
+  Commit commit{.files = {file}};
+  Authority::NoteOfflineChange(commit);
+  store.Apply(commit);
+  if (const std::optional<Location> away = FindMoved(flow, file))
+    MoveFile(*away, flow.source.make()->Locate(file.name));
+  LogInfo("{} is tried again", file.name);
+}
+
 }  // namespace
 
 void PruneHistory(Run& run, Authority& authority) {
@@ -94,7 +121,7 @@ void PruneHistory(Run& run, Authority& authority) {
           FormatDuration(*flow.keep_history));
 }
 
-std::optional<std::string> ObstacleToRetry(StateStore& store, int64_t id) {
+std::optional<std::string> ObstacleToRetry(const Flow& flow, StateStore& store, int64_t id) {
   const std::optional<LedgerEntry> file = store.File(id);
   if (!file || file->status != FileStatus::kFailed) return "no failed file has that id";
   if (ArchiveOf(*file)) return "it is in an archive; retry that";
@@ -102,36 +129,18 @@ std::optional<std::string> ObstacleToRetry(StateStore& store, int64_t id) {
   if (file->to_put_away) return "it has yet to be put away";
   if (store.Latest(file->name)->id != id) return "a later file of that name has come since";
   if (file->whereabouts == Whereabouts::kGone && file->moved_to.empty()) return "it is gone; put it back in the source";
-  return std::nullopt;
+  const Location home = flow.source.make()->Locate(file->name);
+  const bool is_home = home.storage->Stat(home.path).has_value();
+  if (is_home != FindMoved(flow, *file).has_value()) return std::nullopt;
+  return is_home ? "another file has its name in the source" : "it is not where it was put; put it back there";
 }
 
 void RetryFile(const Flow& flow, StateStore& store, int64_t id) {
-  if (const auto obstacle = ObstacleToRetry(store, id)) throw Error(Fault::kUsage, "cannot retry: " + *obstacle);
-  LedgerEntry file = *store.File(id);
-  if (Lane* lane = store.lane(); lane != nullptr && !lane->Claim(file.name)) {
-    throw Error(Fault::kExists, "cannot retry " + file.name + ": another node has it");
+  try {
+    BringBack(flow, store, id);
+  } catch (const Error& error) {
+    LogError("{} cannot retry the file with the id {}: {}", flow.name, id, error.Describe());
   }
-  const Location home = flow.source.make()->Locate(file.name);
-  std::optional<Location> away;
-  for (const Location& folder : flow.source.folders) {
-    const std::string prefix = folder.Uri() + "/";
-    if (file.moved_to.starts_with(prefix)) away = folder / file.moved_to.substr(prefix.size());
-  }
-  const bool is_away = away && away->storage->Stat(away->path);
-  if (is_away == home.storage->Stat(home.path).has_value()) {
-    throw Error(Fault::kUsage,
-                "cannot retry " + file.name + ": " +
-                    (is_away ? "another file has its name in the source" : "it is not where it was put"));
-  }
-
-  // The ledger first: a file that came back to an entry which says "gone" would be read from the top.
-  file.whereabouts = Whereabouts::kInSource;
-  file.stat = {};
-  Commit commit{.files = {file}};
-  Authority::NoteOfflineChange(commit);
-  store.Apply(commit);
-  if (is_away) MoveFile(*away, home);
-  LogInfo("{} is tried again", file.name);
 }
 
 }  // namespace millrace

@@ -14,10 +14,11 @@ namespace millrace {
 void PruneHistory(Run& run, Authority& authority);
 
 // Why a file cannot be tried again, if so.
-std::optional<std::string> ObstacleToRetry(StateStore& store, int64_t id);
+std::optional<std::string> ObstacleToRetry(const Flow& flow, StateStore& store, int64_t id);
 
 // Brings a failed file back to the source if it was moved, and has it looked at afresh: it goes on behind the records
 // that were delivered if it still starts with them, and is a new file otherwise. No session may be running.
+// If it cannot be done, the log says why and the flow goes on.
 void RetryFile(const Flow& flow, StateStore& store, int64_t id);
 
 }  // namespace millrace

@@ -89,7 +89,7 @@ HttpResponse Retry(ServedFlow& served, const IncomingRequest& request) {
   const Phase phase = served.monitor().Read().phase;
   if (phase == Phase::kStopped || phase == Phase::kStandingBy) return Failure(409, "the flow is not running here");
   const std::unique_ptr<StateStore> store = served.View();
-  if (const auto obstacle = store ? ObstacleToRetry(*store, id) : "no file has been read")
+  if (const auto obstacle = store ? ObstacleToRetry(served.flow(), *store, id) : "no file has been read")
     return Failure(409, *obstacle);
   served.monitor().Submit([id](const Flow& flow, StateStore& own) { RetryFile(flow, own, id); });
   return Accepted();
