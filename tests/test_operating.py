@@ -228,6 +228,20 @@ def test_a_bad_config_leaves_the_old_one_running(work):
     assert ids(work) == [1, 20]
 
 
+def test_a_hangup_during_the_start_is_a_reload(work):
+    work.flow()
+    work.write("in/a.csv", "id\n1\n")
+    os.mkfifo(work / "slow.yaml")
+    with work.running("run", "slow.yaml") as process:
+        with open(work / "slow.yaml", "w") as pipe:  # Returns once the program is reading its flow.
+            process.send_signal(signal.SIGHUP)
+            (work / "flow.yaml").rename(work / "slow.yaml")
+            pipe.write((work / "slow.yaml").read_text())
+        wait_until(lambda: process.poll() or "is reloaded" in (work / "background.log").read_text(), "the reload")
+        assert process.poll() is None
+        wait_until(lambda: ids(work) == ["1"], "the file")
+
+
 def test_an_overdue_file_is_reported_until_it_comes(work):
     due = (datetime.now() - timedelta(hours=2)).strftime("%H:%M")
     work.flow(expect=[{"match": "orders-*.csv", "by": due}, {"match": "stock.csv", "by": due, "within": "1h"}])
