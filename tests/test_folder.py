@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -71,6 +72,38 @@ def test_status_says_why_a_file_is_not_read(work):
     assert reasons(work) == {".hidden.csv": temporary, "a.csv.part": temporary, "~$b.csv": temporary,
                              "notes.md": "its name does not match", "c.csv": "its marker c.csv.done is not there"}
     assert ids(work) == []
+
+
+@pytest.mark.parametrize("follow", [False, True])
+def test_what_is_no_file_is_named_once_in_the_log_and_in_status(work, follow):
+    work.write("elsewhere/a.csv", "id\n1\n")
+    links = {"a.csv": "../elsewhere/a.csv", "broken.csv": "../b.csv", "loop.csv": "loop.csv", "sub": "../elsewhere"}
+    for name, target in links.items():
+        (work / "in" / name).symlink_to(target)
+    for name in "pipe.csv", "control":
+        os.mkfifo(work / "in" / name)
+    work.flow({"match": "*.csv", "recursive": True, "follow": follow, "stable_for": "20ms"})
+    assert re.findall(r"warning skipping (\S+):", work.run_once()) == ["broken.csv", "loop.csv", "pipe.csv", "sub"]
+    broken, special = "it is a link whose target is missing or out of reach", "it is a pipe, a socket or a device"
+    assert {name: why.split(", and")[0] for name, why in reasons(work).items() if name != "a.csv"} == {
+        "broken.csv": broken, "loop.csv": broken, "pipe.csv": special, "control": special,
+        "sub": "it is a link to a folder, which is not followed"}
+    work.write("b.csv", "id\n2\n")
+    work.run_once()
+    assert ids(work) == [1, 2]
+
+
+def test_a_broken_link_is_no_marker(work):
+    drop(work, "a.csv", 1)
+    (work / "in/a.csv.done").symlink_to("nothing")
+    work.flow({"marker": ".done"})
+    work.run_once()
+    assert (ids(work), reasons(work)["a.csv"]) == ([], "its marker a.csv.done is not there")
+
+
+def test_only_the_flow_itself_warns_of_what_it_lists(work):
+    work.flow({"uri": "in/a.csv"}, expect=[{"match": "a.csv", "by": "6:00"}])
+    assert work.run_once().count("a.csv is not there") == 1
 
 
 @pytest.mark.parametrize("marker, name", [(".done", "a.csv.done"), ("*.ok", "a.ok")])

@@ -28,7 +28,8 @@ class Reconciler {
   Reconciler(const FollowedFiles& known, const std::vector<Sighting>& listing, const Source& source)
       : known_(known), listing_(listing), source_(source) {
     for (const Sighting& file : listing) {
-      if (!file.name.ends_with('/') && !IsCompressedName(file.name)) free_.emplace(file.name, &file);
+      const bool is_file = file.stat != FileStat();  // And not a broken link, say, or a folder that was skipped.
+      if (is_file && !IsCompressedName(file.name)) free_.emplace(file.name, &file);
     }
     for (const auto& [id, file] : known) {
       if (IsWanted(file)) followed_[file.first_name].push_back(&file);

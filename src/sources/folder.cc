@@ -17,6 +17,7 @@
 #include "base/units.h"
 #include "engine/checks.h"
 #include "sources/folder_watch.h"
+#include "sources/special_files.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
 
@@ -51,17 +52,19 @@ class FolderSource final : public Source {
     PlanPoll(Duration::zero());
   }
 
-  void Start(const std::string& /*token*/, bool /*in_cluster*/) override { on_scan_ = options_.on_scan; }
+  void Start(const std::string& /*token*/, bool /*in_cluster*/) override { started_ = true; }
 
   std::vector<Sighting> Scan() override {
     const Instant start = Now();
     if (options_.follows) watch_.TakeWritten();
+    unreadable_.clear();
     std::vector<Sighting> files = ListRoot();
     next_change_ = Instant::max();
     heard_ = false;
     Judge(files);
+    AddUnreadable(files);
     Sort(files);
-    if (on_scan_) on_scan_(files);
+    if (started_ && options_.on_scan) options_.on_scan(files);
     // However fast files come, listing takes a fifth of the time at most.
     rested_ = Now() + 4 * (Now() - start);
     return files;
@@ -149,6 +152,15 @@ class FolderSource final : public Source {
     Instant since;
   };
 
+  // An entry that is no input whatever the options say, and has no stat.
+  struct Unreadable {
+    std::string why;
+    bool is_wanted = true;  // Going by its name.
+  };
+
+  // Whether this is the first scan to find nothing at the root.
+  bool IsFirstMiss() { return started_ && !std::exchange(missed_, true); }
+
   void PlanPoll(Duration interval) {
     next_poll_ = Now() + (options_.schedule ? options_.schedule->NextAfter(WallNow()) - WallNow() : interval);
   }
@@ -167,7 +179,7 @@ class FolderSource final : public Source {
       return files;
     }
     if (!stat && IsFolder(root)) {  // In an object store, where the last file to go takes its folder with it.
-      if (!std::exchange(missed_, true) && !is_folder_) LogInfo("there is nothing at {} yet", root.Uri());
+      if (IsFirstMiss() && !is_folder_) LogInfo("there is nothing at {} yet", root.Uri());
       return files;
     }
     const Location parent{root.storage, ParentOf(root.path)};
@@ -179,7 +191,7 @@ class FolderSource final : public Source {
     Watch(parent, "");
     if (options_.follows) ListRotations(parent, files);
     if (!stat) {
-      if (!std::exchange(missed_, true)) LogWarning("{} is not there", root.Uri());
+      if (IsFirstMiss()) LogWarning("{} is not there", root.Uri());
       return files;
     }
     files.push_back({.name = std::string(NameOf(root.path)), .stat = *stat});
@@ -211,14 +223,33 @@ class FolderSource final : public Source {
         ListSubfolder(name, files);
       }
     }
+    if (folder.storage->is_local()) NoteSpecialFiles(folder, below);
+  }
+
+  void NoteSpecialFiles(const Location& folder, const std::string& below) {
+    for (const SpecialFile& file : ListSpecialFiles(folder.path)) {
+      if ((file.leads_to_folder && !options_.recursive) || IsAvoided(folder, {.name = file.name})) continue;
+      const std::string name = below.empty() ? file.name : JoinPath(below, file.name);
+      const bool matches = file.leads_to_folder || !options_.matches || options_.matches(name);
+      unreadable_[name] = {std::string(file.why), matches && !(options_.skip_temporary && IsTemporary(file.name))};
+    }
+  }
+
+  // After Judge, which would take one that is named like a marker for a marker.
+  void AddUnreadable(std::vector<Sighting>& files) {
+    std::set<std::string> told;
+    for (const auto& [name, entry] : unreadable_) {
+      files.push_back({.name = name, .state = State::kIgnored, .why = entry.why});
+      if (!started_ || !entry.is_wanted) continue;
+      if (!told_unreadable_.contains(name)) LogWarning("skipping {}: {}", name, entry.why);
+      told.insert(name);
+    }
+    told_unreadable_ = std::move(told);
   }
 
   void ListSubfolder(const std::string& name, std::vector<Sighting>& files) {
     constexpr int kDeepest = 64;  // A server can show a link to a parent as a folder.
-    const auto skip = [&](std::string why) {
-      if (skipped_folders_.insert(name).second) LogWarning("skipping the folder {}: {}", name, why);
-      files.push_back({.name = name + "/", .state = State::kIgnored, .why = std::move(why)});
-    };
+    const auto skip = [&](std::string why) { unreadable_[name + "/"] = {std::move(why)}; };
     if (std::ranges::count(name, '/') >= kDeepest) return skip(fmt::format("it is over {} levels deep", kDeepest));
     try {
       List(name, files);
@@ -357,11 +388,12 @@ class FolderSource final : public Source {
   }
 
   const FolderOptions options_;
-  decltype(FolderOptions::on_scan) on_scan_;  // Unset for an onlooker, whose listings come out of turn.
   const std::vector<std::string> endings_ = EndingsOf(options_);
   std::atomic<bool> is_folder_ = false;  // Known to be.
+  bool started_ = false;  // An onlooker never is. Its listings come out of turn, so it tells nobody of them.
   bool missed_ = false;
-  std::set<std::string> skipped_folders_;
+  std::map<std::string, Unreadable> unreadable_;  // Of the scan under way, by name.
+  std::set<std::string> told_unreadable_;
   std::unordered_map<std::string, Observation> observed_;
 
   std::mutex vouched_mutex_;

@@ -13,6 +13,10 @@ class MergedSource final : public Source {
     for (const auto& [prefix, plan] : sources) parts_.push_back({prefix, plan.make()});
   }
 
+  void Start(const std::string& token, bool in_cluster) override {
+    for (const Part& part : parts_) part.source->Start(token, in_cluster);
+  }
+
   std::vector<Sighting> Scan() override {
     std::vector<Sighting> files;
     for (const auto& [prefix, source] : parts_) {
