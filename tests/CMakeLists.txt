@@ -15,6 +15,11 @@ target_link_libraries(fault_test PRIVATE native storage_testing GTest::gmock_mai
 target_compile_options(fault_test PRIVATE -O0)
 add_test(NAME faults COMMAND fault_test --gtest_brief=1)
 
+add_executable(rotation_test rotation_test.cc)
+target_link_libraries(rotation_test PRIVATE native storage_testing GTest::gmock_main)
+target_compile_options(rotation_test PRIVATE -O0)
+add_test(NAME rotation COMMAND rotation_test --gtest_brief=1)
+
 add_executable(kafka_test kafka_test.cc kafka_model.cc)
 target_link_libraries(kafka_test PRIVATE native storage_testing GTest::gmock_main)
 target_compile_options(kafka_test PRIVATE -O0)

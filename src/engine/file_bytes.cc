@@ -4,9 +4,15 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "storage/transfer.h"
 
 namespace millrace {
+
+Glimpse Glimpse::Of(const Location& file, size_t most) {
+  const std::string bytes = ReadRange(file, 0, most);
+  return {bytes.size(), Checksum(bytes)};
+}
 
 bool IsAnotherFile(const FileStat& a, const FileStat& b) {
   return !a.identity.empty() && !b.identity.empty() && a.identity != b.identity;
@@ -19,8 +25,10 @@ FileBytes::FileBytes(std::string name, Location location, FileStat stat, uint64_
       stream_(location_.storage->OpenRead(location_.path, offset)),
       offset_(offset) {}
 
-FileBytes::FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string_view before)
+FileBytes::FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string_view before,
+                     Glimpse top)
     : FileBytes(std::move(name), std::move(location), std::move(stat), offset - before.size()) {
+  top_ = top;
   // Through the stream itself, since another file can take the name at any moment.
   anchor_ = {offset_, ""};
   std::string found(before.size(), '\0');
@@ -48,7 +56,7 @@ void FileBytes::RequireUnchanged(bool at_end) {
   next_look_ = Now() + std::chrono::seconds(1);
   const std::optional<FileStat> now = location_.storage->Stat(location_.path);
   if (!now || *now == stat_ || IsAnotherFile(*now, stat_)) return;
-  const bool has_only_grown = grows() && now->size >= stat_.size &&
+  const bool has_only_grown = grows() && now->size >= stat_.size && top_.Fits(location_) &&
                               ReadRange(location_, anchor_->offset, anchor_->bytes.size()) == anchor_->bytes;
   if (!has_only_grown) throw Changed();
 }

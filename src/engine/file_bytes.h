@@ -9,6 +9,16 @@
 
 namespace millrace {
 
+// The first bytes of a file at one moment, by which a later truncation is noticed although nothing has been read.
+struct Glimpse {
+  size_t size = 0;
+  uint64_t checksum = 0;
+
+  static Glimpse Of(const Location& file, size_t most);
+  bool Fits(const Location& file) const { return size == 0 || Of(file, size) == *this; }
+  bool operator==(const Glimpse&) const = default;
+};
+
 // An input file on its storage, which someone else may be writing to.
 class FileBytes final : public ByteSource {
  public:
@@ -16,7 +26,8 @@ class FileBytes final : public ByteSource {
   FileBytes(std::string name, Location location, FileStat stat, uint64_t offset);
 
   // Opens a growing file, to be read up to the size in `stat`. `before` is what it must hold just before `offset`.
-  FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string_view before);
+  FileBytes(std::string name, Location location, FileStat stat, uint64_t offset, std::string_view before,
+            Glimpse top = {});
 
   size_t Read(uint64_t offset, std::span<char> into) override;
   bool grows() const override { return anchor_.has_value(); }
@@ -38,6 +49,7 @@ class FileBytes final : public ByteSource {
   const Location location_;
   const FileStat stat_;
   std::optional<Anchor> anchor_;
+  Glimpse top_;
   std::unique_ptr<InputStream> stream_;
   uint64_t offset_;
   Instant next_look_ = Now() + std::chrono::seconds(1);

@@ -71,6 +71,7 @@ class FollowingIntake final : public Intake {
     int64_t id;
     FileStat stat;
     bool is_last = false;  // The file has gone quiet.
+    Glimpse top;           // If no record of it has been read.
   };
 
   void Start() {
@@ -120,13 +121,14 @@ class FollowingIntake final : public Intake {
         return false;
       }
       const LedgerEntry& file = files_.at(id->second);
-      if (file.role != Role::kGrowing || file.position.offset == 0 || file.to_put_away ||
+      if (file.role != Role::kGrowing || file.position.records == 0 || file.to_put_away ||
           file.whereabouts == Whereabouts::kGone || place.state != State::kReady ||
           place.stat.identity != file.stat.identity || place.stat.size < file.stat.size) {
         return false;
       }
       Schedule(file, place);
     }
+    PutRotationsFirst();
     return true;
   }
 
@@ -146,17 +148,22 @@ class FollowingIntake final : public Intake {
       if (error.fault() != Fault::kChanged && error.fault() != Fault::kNotFound) throw;
       return ScanAgainSoon();
     }
-    // A listing that is taken during a rotation can miss a file, so a gap needs a second look.
-    if (!found.gaps.empty() && !std::exchange(suspects_gap_, true)) return ScanAgainSoon();
-    suspects_gap_ = false;
+    // A listing that is taken during a rotation can miss a file, so a loss needs a second look.
+    const auto is_lost = [](const LedgerEntry& file) {
+      return file.whereabouts == Whereabouts::kGone && IsWanted(file);
+    };
+    if (std::ranges::any_of(found.changed, is_lost) && !std::exchange(suspects_loss_, true)) return ScanAgainSoon();
+    suspects_loss_ = false;
     Record(found, listing, has_begun);
 
     ids_.clear();
+    origins_.clear();
     std::vector<Stretch> part_way;
     for (const auto& [id, file] : files_) {
       const auto place = found.places.find(id);
       if (file.to_put_away) lent_.insert(id);
       if (place != found.places.end()) ids_[file.name] = id;
+      origins_.insert(file.first_name);
       if (file.status == FileStatus::kRunning) {
         part_way.push_back({id, place == found.places.end() ? FileStat() : place->second->stat});
       } else if (place != found.places.end() && IsWanted(file)) {
@@ -164,6 +171,7 @@ class FollowingIntake final : public Intake {
       }
     }
     PutRotationsFirst();
+    HoldBackFirstStretches();
     queue_.insert(queue_.begin(), part_way.begin(), part_way.end());
     Explain(listing);
   }
@@ -175,10 +183,37 @@ class FollowingIntake final : public Intake {
     const auto name_of = [&](const Stretch& stretch) -> const std::string& { return files_.at(stretch.id).name; };
     const auto live = std::ranges::stable_partition(queue_, [&](const Stretch& stretch) {
       const std::string origin(WithoutRotationSuffix(name_of(stretch)));
-      return origin != name_of(stretch) && ids_.contains(origin);
+      return origin != name_of(stretch) && (ids_.contains(origin) || origins_.contains(origin));
     });
     std::ranges::stable_sort(queue_.begin(), live.begin(), {},
                              [&](const Stretch& stretch) { return RotationOrder(name_of(stretch), stretch.stat); });
+  }
+
+  // A listing takes time, and so can show the new file of a rotation without the end of the old one. But whatever came
+  // before a file's first bytes is in any listing that is taken after they were seen. So a file waits for such a
+  // listing before it is begun, and with it all that is queued behind it.
+  void HoldBackFirstStretches() {
+    const auto earlier = std::exchange(glimpses_, {});
+    auto first_held = queue_.end();
+    for (auto stretch = queue_.begin(); stretch != queue_.end(); ++stretch) {
+      const LedgerEntry& file = files_.at(stretch->id);
+      if (file.position.records > 0 || stretch->stat.size <= file.position.offset) continue;
+      const auto seen = earlier.find(file.id);
+      const Location location = source_.Locate(file.name);
+      try {
+        const bool is_confirmed = seen != earlier.end() && seen->second.Fits(location);
+        stretch->top = glimpses_[file.id] = is_confirmed ? seen->second : Glimpse::Of(location, Fingerprint::kWindow);
+        if (is_confirmed) continue;
+      } catch (const Error& error) {
+        if (error.fault() == Fault::kDenied) continue;  // Which Next reports.
+        if (error.fault() != Fault::kChanged && error.fault() != Fault::kNotFound) throw;
+      }
+      first_held = std::min(first_held, stretch);
+    }
+    constexpr int kMostHolds = 10;  // Under `once`, which must end although new files keep coming.
+    if (first_held == queue_.end() || (run_.options.once && ++holds_ > kMostHolds)) return;
+    queue_.erase(first_held, queue_.end());
+    must_scan_ = true;
   }
 
   // Commits what a scan has found, and drops the files that have been gone for long.
@@ -209,9 +244,8 @@ class FollowingIntake final : public Intake {
   }
 
   void Schedule(const LedgerEntry& file, const Sighting& place) {
-    const bool wanted = !run_.options.once || !caught_up_.contains(file.id);
-    expecting_ = expecting_ || (place.state == State::kSettling && wanted);
-    if (place.state == State::kSettling || place.state == State::kWaiting || !wanted) return;
+    expecting_ = expecting_ || (place.state == State::kSettling && !caught_up_.contains(file.id));
+    if (place.state == State::kSettling || place.state == State::kWaiting) return;
     const bool has_more = place.stat != file.stat || MayWorkNow(file, run_.flow);
     bool is_quiet = false;
     if (following_.finish_after && (has_more || (file.role == Role::kGrowing && file.status != FileStatus::kFailed))) {
@@ -266,6 +300,7 @@ class FollowingIntake final : public Intake {
     file->scope.facts.name = known.first_name;
     file->rejected_before = known.totals.rejected + known.totals.rejected_results;
     lent_.insert(known.id);
+    glimpses_.erase(known.id);
     refused_.erase(known.name);
     if (run_.options.once && !file->scope.resumed) caught_up_.insert(known.id);
     must_scan_ = must_scan_ || file->scope.resumed;  // It may have gone quiet.
@@ -287,8 +322,8 @@ class FollowingIntake final : public Intake {
     entry.error.clear();
     entry.role = stretch.is_last ? Role::kQuiet : Role::kGrowing;
     entry.stat = stretch.is_last ? RequireStillQuiet(file, stretch.stat) : stretch.stat;
-    if (entry.position.records == 0) FindStart(file, *BytesOf(file));
-    return BytesOf(file);
+    if (entry.position.records == 0) FindStart(file, *BytesOf(file, stretch));
+    return BytesOf(file, stretch);
   }
 
   // Returns the file's own stat, since a listing can have coarser times.
@@ -298,12 +333,12 @@ class FollowingIntake final : public Intake {
     throw Error(Fault::kChanged, file.entry.name + " is no longer quiet");
   }
 
-  static std::unique_ptr<FileBytes> BytesOf(const OpenFile& file) {
+  static std::unique_ptr<FileBytes> BytesOf(const OpenFile& file, const Stretch& stretch) {
     const LedgerEntry& entry = file.entry;
     const uint64_t offset = entry.position.offset;
     return entry.role == Role::kQuiet
                ? std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset)
-               : std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset, file.tail);
+               : std::make_unique<FileBytes>(entry.name, file.location, entry.stat, offset, file.tail, stretch.top);
   }
 
   // A hole that is passed over still counts in the fingerprint.
@@ -352,14 +387,17 @@ class FollowingIntake final : public Intake {
 
   FollowedFiles files_;
   std::unordered_map<std::string, int64_t> ids_;  // Of those that are in the source, by name.
+  std::unordered_set<std::string> origins_;       // Their first names, which no file has for a moment in a rotation.
   std::unordered_set<int64_t> lent_;              // Their entries in files_ are out of date.
   int64_t highest_id_ = 0;
 
   std::deque<Stretch> queue_;
+  std::unordered_map<int64_t, Glimpse> glimpses_;  // Of the files that the last scan found to be begun.
+  int holds_ = 0;
   std::unordered_set<int64_t> caught_up_;  // Under `once`, which must end although writers go on.
   std::unordered_map<std::string, std::string> refused_;
   bool must_scan_ = false;
-  bool suspects_gap_ = false;
+  bool suspects_loss_ = false;
   bool expecting_ = false;  // A file is settling.
   WallTime next_due_;       // When a file will have been quiet for long enough.
   Instant resting_until_;

@@ -331,13 +331,22 @@ class Reconciler {
   }
 
   // What was read by name may have come from a file that took that name after the listing.
-  void RequireListingHeld() const {
+  void RequireListingHeld() {
     for (const auto& [place, head] : heads_) {
       const Location location = source_.Locate(place->name);
       const std::optional<FileStat> now = location.storage->Stat(location.path);
       if (!now || IsAnotherFile(*now, place->stat) || now->size < place->stat.size ||
           (head && *now != place->stat && ReadRange(location, 0, head->size()) != *head)) {
         throw Error(Fault::kChanged, place->name + " is being rotated");
+      }
+    }
+    // A file that the listing showed as unchanged may have been truncated before it was compared with its copy.
+    for (const auto& [id, place] : result_.places) {
+      if (!heads_.contains(place) || Holds(*place, known_.at(id))) continue;
+      const Location location = source_.Locate(place->name);
+      const FileStat now = location.storage->Stat(location.path).value_or(FileStat());
+      if (now.size != place->stat.size || now.version != place->stat.version) {
+        throw Error(Fault::kChanged, place->name + " is being truncated");
       }
     }
   }
