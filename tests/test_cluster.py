@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import signal
 import subprocess
 import time
@@ -14,15 +15,29 @@ from harness import PROGRAM, wait_until
 from servers.fixtures import on_servers
 
 ROWS = 150_000
-SHORTEST_STEP = 0.06 if "ASAN_OPTIONS" in os.environ else 0.004  # In which a node can renew its lease.
 ROLLED = {"file": {"path": "out/p.jsonl", "roll": {"size": "1MB", "every": "1s"}}}
 PER_INPUT = {"file": "out/${file_stem()}.jsonl"}
+
+# Numbers the commits that leave a file part-way, and holds each until `open_to` is null or has reached its number.
+GATE = """
+create sequence arrivals;
+select nextval('arrivals');
+create table gate as select null::bigint as open_to;
+create function await_gate() returns trigger language plpgsql as $$
+declare number bigint := nextval('arrivals');
+begin
+    while number > (select open_to from gate) loop perform pg_sleep(0.002); end loop;
+    return null;
+end $$;
+create trigger gate after insert or update on millrace_files for each row when (new.status = 'running')
+    execute function await_gate()
+"""
 
 
 class Cluster:
     def __init__(self, work, database, cleanup):
         self.work, self.database, self.cleanup = work, database, cleanup
-        self.count = 0
+        self.count, self.has_gate = 0, False
 
     def prepare(self, sink, files=3, rows=ROWS, **sections):
         """Every thousandth row is bad."""
@@ -44,22 +59,29 @@ class Cluster:
     def status(self):
         return json.loads(self.work.millrace("status", "flow.yaml", "--state", self.database.url, "--json").stdout)
 
-    def pause_part_way(self, node):
-        """Lets it go on in short steps, until a pause finds it with commits in the middle of a file."""
-        looks = [0]  # How long each took, which tells how slow the machine is.
+    def paused_node(self, state=None):
+        """Starts a node, and pauses it somewhere between its first commit in the middle of a file and its third."""
+        sql = self.database.sql
+        if not self.has_gate:
+            self.build_gate()
+        sql("update gate set open_to = (select last_value from arrivals)")
+        node = self.node(state=state)
+        wait_until(lambda: sql("select last_value > open_to from arrivals, gate") == "t", "a commit in a file")
+        node.send_signal(signal.SIGSTOP)
+        sql("update gate set open_to = open_to + 1")
+        node.send_signal(signal.SIGCONT)
+        time.sleep(random.uniform(0, 0.01))
+        node.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, node.pid, os.WSTOPPED)
+        sql("update gate set open_to = null")
+        return node
 
-        def is_part_way():
-            node.send_signal(signal.SIGCONT)
-            time.sleep(max(SHORTEST_STEP, min(looks[-3:]) / 16))
-            node.send_signal(signal.SIGSTOP)
-            start = time.monotonic()
-            status = self.status()
-            looks.append(time.monotonic() - start)
-            lanes = [each["lane"] for each in status.get("nodes", []) if each["node"].endswith(f":{node.pid}")]
-            return any(file["status"] == "running" and file["lane"] in lanes and 0 < file["offset"] < file["size"] / 2
-                       for file in status["files"])
-
-        wait_until(is_part_way, "a commit in the middle of a file")
+    def build_gate(self):
+        self.work.write("other.yaml", "{source: empty, sink: {file: {path: empty.jsonl, roll: {size: 1MB}}}}")
+        (self.work / "empty").mkdir()
+        self.work.millrace("run", "other.yaml", "--once", "--state", self.database.url)  # Which makes the tables.
+        self.database.sql(GATE)
+        self.has_gate = True
 
     def await_the_end(self):
         wait_until(lambda: not self.work.names("in"), "every file to be moved")
@@ -108,19 +130,16 @@ def test_nodes_share_the_files(cluster):
 def test_a_killed_node_is_taken_over_at_the_byte(cluster, sink):
     cluster.prepare(sink)
     for _ in range(2):
-        node = cluster.node()
-        cluster.pause_part_way(node)
-        node.kill()
+        cluster.paused_node().kill()
     assert cluster.node("--once").wait() in (0, 3)
     cluster.require_exactly_once(sink)
-    assert any(file["resumed_from_byte"] > 0 for file in cluster.status()["files"])
+    assert [file["resumed_from_byte"] > 0 for file in cluster.status()["files"] if file["name"] == "0.csv"] == [True]
     assert not [name for name in cluster.work.names(".") if name.endswith(".tmp")]
 
 
 def test_a_paused_node_is_fenced_and_joins_again(cluster, sink):
     cluster.prepare(sink)
-    paused = cluster.node()
-    cluster.pause_part_way(paused)
+    paused = cluster.paused_node()
     other = cluster.node()
     cluster.await_the_end()
     paused.send_signal(signal.SIGCONT)
@@ -131,10 +150,8 @@ def test_a_paused_node_is_fenced_and_joins_again(cluster, sink):
 
 def test_a_node_that_wakes_in_the_middle_of_the_takeover_changes_nothing(cluster, sink):
     cluster.prepare(sink, files=1, rows=4 * ROWS)
-    paused = cluster.node()
-    cluster.pause_part_way(paused)
-    other = cluster.node()
-    cluster.pause_part_way(other)
+    paused = cluster.paused_node()
+    other = cluster.paused_node()
     for node in (paused, other):
         node.send_signal(signal.SIGCONT)
     cluster.await_the_end()
@@ -144,8 +161,7 @@ def test_a_node_that_wakes_in_the_middle_of_the_takeover_changes_nothing(cluster
 
 def test_a_live_node_keeps_its_file_until_its_lease_is_over(cluster):
     cluster.prepare(PER_INPUT, files=2, cluster={"lease": "1h"})
-    paused = cluster.node()
-    cluster.pause_part_way(paused)
+    cluster.paused_node()
     assert cluster.node("--once").wait() in (0, 3)
     assert cluster.work.names("in") == ["0.csv"]
     (live,) = (node for node in cluster.status()["nodes"] if node["status"] == "live")
@@ -156,8 +172,7 @@ def test_a_live_node_keeps_its_file_until_its_lease_is_over(cluster):
 
 def test_a_node_that_leaves_hands_its_file_on(cluster):
     cluster.prepare(ROLLED, files=1, rows=4 * ROWS, cluster={"lease": "1h"})
-    first = cluster.node()
-    cluster.pause_part_way(first)
+    first = cluster.paused_node()
     first.send_signal(signal.SIGTERM)
     first.send_signal(signal.SIGCONT)
     assert first.wait() == 0
@@ -170,8 +185,7 @@ def test_a_node_that_loses_its_link_is_taken_over(cluster, fault):
     sink = [cluster.table(), PER_INPUT]
     cluster.prepare(sink)
     link = cluster.database.link
-    cut_off = cluster.node(state=cluster.database.url_over())
-    cluster.pause_part_way(cut_off)
+    cut_off = cluster.paused_node(state=cluster.database.url_over())
     link.refusing = True
     if fault == "cut":
         link.cut_all()
@@ -189,8 +203,7 @@ def test_a_node_that_loses_its_link_is_taken_over(cluster, fault):
 def test_nodes_ride_out_a_restart_of_the_database(cluster):
     sink = [cluster.table(), ROLLED]
     cluster.prepare(sink)
-    nodes = [cluster.node()]
-    cluster.pause_part_way(nodes[0])
+    nodes = [cluster.paused_node()]
     nodes.append(cluster.node())
     nodes[0].send_signal(signal.SIGCONT)
     cluster.database.server.restart()
@@ -208,9 +221,7 @@ def test_the_state_of_steps_and_a_second_database_pass_to_the_next_node(cluster)
         first = cluster.table()
         cluster.prepare([first, {"postgres": {"url": second.url, "table": "ids"}}, count], files=2)
         for _ in range(2):
-            node = cluster.node()
-            cluster.pause_part_way(node)
-            node.kill()
+            cluster.paused_node().kill()
         assert cluster.node("--once").wait() in (0, 3)
         cluster.require_exactly_once(first)
         totals = "select count(*), sum(id) from ids"
@@ -230,8 +241,7 @@ def test_with_commit_file_a_failed_file_leaves_nothing_in_a_shared_rolled_file(c
 def test_output_on_a_server_passes_to_a_node_that_shares_no_disk(cluster, site):
     sink = {"file": {"path": site.uri("out") + "/${file_stem()}.jsonl", "connection": site.connection()}}
     cluster.prepare(sink, files=1)
-    node = cluster.node()
-    cluster.pause_part_way(node)
+    node = cluster.paused_node()
     node.kill()
     node.wait()
     subprocess.run(["rm", "-rf", cluster.work / ".millrace"], check=True)
