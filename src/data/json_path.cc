@@ -12,10 +12,12 @@
 
 #include "data/json.h"
 #include "data/json_path_filter.h"
+#include "data/json_path_segment.h"
 
 namespace millrace {
 namespace {
 
+using Filter = JsonPath::Filter;
 using Segment = JsonPath::Segment;
 
 // Where a value is: the text of its container, which is always a view of the document's, and its index there.
@@ -59,49 +61,32 @@ class Walker {
   }
 
  private:
+  struct Picker {
+    bool is_object() const { return node.value.is_object(); }
+    bool is_array() const { return node.value.is_array(); }
+    int64_t size() const { return std::ssize(children); }
+    bool Passes(const Filter& filter) const { return walker.Passes(filter, node); }
+    bool ChildPasses(const Filter& filter, size_t at) const { return walker.Passes(filter, children[at]); }
+    void Take() const { out.push_back(node); }
+    void TakeChild(size_t at) const { out.push_back(children[at]); }
+    void TakeMember(std::string_view name) const {
+      if (const Node* member = FindMember(children, name)) out.push_back(*member);
+    }
+
+    const Walker& walker;
+    const Node& node;
+    const Nodes& children;
+    Nodes& out;
+  };
+
   void Follow(const Segment& segment, const Node& node, Nodes& out) const {
     const Nodes children = ChildrenOf(node.value, arena_);
-    Pick(segment, node, children, out);
+    Pick(segment, Picker{*this, node, children, out});
     if (!segment.deep) return;
     for (const Node& child : children) Follow(segment, child, out);
   }
 
-  void Pick(const Segment& segment, const Node& node, const Nodes& children, Nodes& out) const {
-    const int64_t items = node.value.is_array() ? std::ssize(children) : 0;
-    const auto from_start = [&](int64_t index) { return index < 0 ? index + items : index; };
-    switch (segment.type) {
-      case Segment::Type::kKeys:
-        if (!node.value.is_object()) break;
-        for (const std::string& key : segment.keys) {
-          if (const Node* member = FindMember(children, key)) out.push_back(*member);
-        }
-        break;
-      case Segment::Type::kIndexes:
-        for (const int64_t index : segment.indexes) {
-          if (from_start(index) >= 0 && from_start(index) < items) out.push_back(children[from_start(index)]);
-        }
-        break;
-      case Segment::Type::kSlice: {
-        const int64_t end = std::min(from_start(segment.to.value_or(items)), items);
-        for (int64_t at = std::max<int64_t>(from_start(segment.from.value_or(0)), 0); at < end; ++at) {
-          out.push_back(children[at]);
-        }
-        break;
-      }
-      case Segment::Type::kWildcard:
-        out.insert(out.end(), children.begin(), children.end());
-        break;
-      case Segment::Type::kFilter: {
-        // An object is tested itself, and an array by its items, which a deep walk comes to anyway.
-        const auto accepts = [&](const Node& tested) { return segment.filter->Accepts(tested.value, root_, arena_); };
-        if (node.value.is_object() && accepts(node)) out.push_back(node);
-        if (node.value.is_array() && !segment.deep) std::ranges::copy_if(children, std::back_inserter(out), accepts);
-        break;
-      }
-      case Segment::Type::kFunction:
-        break;
-    }
-  }
+  bool Passes(const Filter& filter, const Node& tested) const { return filter.Accepts(tested.value, root_, arena_); }
 
   Cell root_;
   Arena& arena_;

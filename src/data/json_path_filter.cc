@@ -55,9 +55,7 @@ bool IsSubset(Cell part, Cell whole, Arena& arena) {
 
 // The characters of a string, or the items or members of a container.
 std::optional<size_t> SizeOf(Cell cell, Arena& arena) {
-  if (cell.kind == Kind::kText) {
-    return CountCharacters(cell.text());
-  }
+  if (cell.kind == Kind::kText) return CountCharacters(cell.text());
   if (cell.kind != Kind::kJson) return std::nullopt;
   return JsonSize(cell, arena);
 }

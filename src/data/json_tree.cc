@@ -9,10 +9,12 @@
 #include "base/bytes.h"
 #include "data/json.h"
 #include "data/json_path_filter.h"
+#include "data/json_path_segment.h"
 
 namespace millrace {
 namespace {
 
+using Filter = JsonPath::Filter;
 using Segment = JsonPath::Segment;
 
 constexpr size_t kMostSearchedInTurn = 32;
@@ -30,7 +32,7 @@ class PartWalker {
   explicit PartWalker(JsonTree::Ptr root) : root_(std::move(root)) {}
 
   void Follow(const Segment& segment, const JsonMatch& from, std::vector<JsonMatch>& out) {
-    Pick(segment, from, out);
+    Pick(segment, Picker{*this, from, out});
     if (!segment.deep) return;
     const auto& children = from.value->children();
     for (size_t i = 0; i < children.size(); ++i) {
@@ -46,36 +48,30 @@ class PartWalker {
             from.value->is_array() ? PlaceOfItem(from.place, index) : PlaceOfMember(from.place, child.name)};
   }
 
-  void Pick(const Segment& segment, const JsonMatch& from, std::vector<JsonMatch>& out) {
-    const int64_t size = std::ssize(from.value->children());
-    const int64_t items = from.value->is_array() ? size : 0;
-    const auto from_start = [&](int64_t index) { return index < 0 ? index + items : index; };
-    const auto take = [&](int64_t begin, int64_t end) {
-      for (int64_t at = std::max<int64_t>(begin, 0); at < end; ++at) out.push_back(ChildOf(from, at));
-    };
-    for (const std::string& key : segment.keys) {
-      JsonTree::Ptr member = from.value->Find(key);
-      if (member) {
-        out.push_back({std::move(member), from.value, from.place.empty() ? "" : PlaceOfMember(from.place, key)});
-      }
+  struct Picker {
+    bool is_object() const { return from.value->is_object(); }
+    bool is_array() const { return from.value->is_array(); }
+    int64_t size() const { return std::ssize(from.value->children()); }
+    bool Passes(const Filter& filter) const { return walker.Passes(filter, *from.value); }
+    bool ChildPasses(const Filter& filter, size_t at) const {
+      return walker.Passes(filter, *from.value->children()[at].value);
     }
-    for (const int64_t index : segment.indexes) {
-      if (from_start(index) < items) take(from_start(index), from_start(index) + 1);
+    void Take() const { out.push_back(from); }
+    void TakeChild(size_t at) const { out.push_back(ChildOf(from, at)); }
+    void TakeMember(std::string_view name) const {
+      JsonTree::Ptr member = from.value->Find(name);
+      if (member)
+        out.push_back({std::move(member), from.value, from.place.empty() ? "" : PlaceOfMember(from.place, name)});
     }
-    if (segment.type == Segment::Type::kWildcard) take(0, size);
-    if (segment.type == Segment::Type::kSlice) {
-      take(from_start(segment.from.value_or(0)), std::min(from_start(segment.to.value_or(items)), items));
-    }
-    if (segment.type != Segment::Type::kFilter) return;
-    if (from.value->is_object() && Accepts(segment, *from.value)) out.push_back(from);
-    for (int64_t at = 0; !segment.deep && at < items; ++at) {
-      if (Accepts(segment, *from.value->children()[at].value)) take(at, at + 1);
-    }
-  }
 
-  bool Accepts(const Segment& segment, const JsonTree& tested) {
+    PartWalker& walker;
+    const JsonMatch& from;
+    std::vector<JsonMatch>& out;
+  };
+
+  bool Passes(const Filter& filter, const JsonTree& tested) {
     if (!root_cell_) root_cell_ = root_->ToCell(arena_);
-    return segment.filter->Accepts(tested.ToCell(arena_), *root_cell_, arena_);
+    return filter.Accepts(tested.ToCell(arena_), *root_cell_, arena_);
   }
 
   JsonTree::Ptr root_;
