@@ -117,6 +117,16 @@ def test_paths_start_at_the_flow_and_values_come_from_outside_it(work):
     assert (work / "job/.millrace/flow.db").exists()
 
 
+def test_a_value_from_a_file_that_windows_saved(work):
+    work.write("in/a.csv", "id\n1\n")
+    work.write("flow.yaml", "source: {uri: in, stable_for: 0s}\nsink: ${file:name}\n")
+    work.write("name", "out.jsonl\r\n".encode("utf-16"))
+    assert "save it as UTF-8" in work.run_once(status=2)
+    work.write("name", "out.jsonl\r\n".encode("utf-8-sig"))
+    work.run_once()
+    assert work.records("out.jsonl") == [{"id": "1"}]
+
+
 def test_several_flows_in_one_process(work):
     work.write("in/a.csv", "id\n1\n")
     for name in "ab":

@@ -94,7 +94,10 @@ class Converter {
     std::getline(in, content, '\0');
     if (!in.is_open() || in.bad()) {
       problems_.Add(place, fmt::format("cannot read {}", name), "a relative path starts at the flow's folder");
+    } else if (!in.eof()) {
+      problems_.Add(place, fmt::format("{} holds a NUL byte, as UTF-16 does", name), "save it as UTF-8");
     }
+    if (constexpr std::string_view kMark = "\uFEFF"; content.starts_with(kMark)) content.erase(0, kMark.size());
     return content.substr(0, content.find_last_not_of("\r\n") + 1);
   }
 
