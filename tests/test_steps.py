@@ -311,7 +311,7 @@ def test_the_test_command_runs_the_steps_and_touches_no_file(work, expected, sta
 
 def test_the_manual_has_every_function():
     sources = "".join(path.read_text() for path in ROOT.glob("src/expr/*_functions.cc"))
-    usages = re.findall(r'(?:\{|>\(|usage = )"(\w+\([^"]*\))"', sources)
+    usages = re.findall(r'(?:Define\(|>\(|usage = )"(\w+\([^"]*\))"', sources)
     manual = (ROOT / "docs/expressions.md").read_text()
     assert len(usages) > 80
     assert [usage for usage in usages if f"`{usage}`" not in manual] == []

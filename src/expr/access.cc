@@ -73,9 +73,7 @@ class Part final : public Node {
     if (container.is_object()) return JsonMember(container, key.text(), arena);
     if (!container.is_array()) return Cell::Absent();
     int64_t index = ToInteger(key);
-    if (index < 0) {
-      for (JsonCursor item(container, arena); item.Next();) ++index;
-    }
+    if (index < 0) index += static_cast<int64_t>(JsonSize(container, arena));
     return index < 0 ? Cell::Absent() : JsonItem(container, index, arena);
   }
 };

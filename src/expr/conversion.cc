@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "data/json.h"
+#include "data/truth.h"
 
 namespace millrace::expr {
 namespace {
@@ -21,16 +22,6 @@ namespace {
                             : is_plain && cell.size < 80 ? std::string(cell.text())
                                                          : Quoted(cell.text());
   throw Error(Fault::kBadRecord, fmt::format("{} {}", value, cause), hint);
-}
-
-std::optional<bool> ReadBoolean(std::string_view text) {
-  constexpr std::array<std::string_view, 10> kFalseThenTrue = {"false", "true", "no", "yes", "0",
-                                                               "1",     "f",    "t",  "n",   "y"};
-  text = Trim(text);
-  for (size_t i = 0; i < kFalseThenTrue.size(); ++i) {
-    if (EqualsIgnoringCase(text, kFalseThenTrue[i])) return i % 2 == 1;
-  }
-  return std::nullopt;
 }
 
 template <typename T>
@@ -55,7 +46,7 @@ int CompareNaturally(std::string_view a, std::string_view b) {
 // Whether `text` can be read as a value of the kind of `other`.
 bool ConvertsLike(Cell text, Cell other) {
   if (other.kind == Kind::kNumber) return Decimal::Parse(Trim(text.text())).has_value();
-  return other.kind == Kind::kBoolean && ReadBoolean(text.text()).has_value();
+  return other.kind == Kind::kBoolean && ReadTruth(Trim(text.text())).has_value();
 }
 
 }  // namespace
@@ -92,7 +83,7 @@ int64_t ToInteger(Cell cell) {
 }
 
 bool ToBoolean(Cell cell) {
-  if (const std::optional<bool> truth = ReadBoolean(cell.text())) return *truth;
+  if (const std::optional<bool> truth = ReadTruth(Trim(cell.text()))) return *truth;
   Refuse(cell, "is neither true nor false");
 }
 

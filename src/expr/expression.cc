@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/selection.h"
 #include "expr/builder.h"
 #include "expr/parser.h"
-#include "expr/selection.h"
 
 namespace millrace {
 

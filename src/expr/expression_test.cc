@@ -90,6 +90,7 @@ constexpr Case kResults[] = {
     {"n in ('9', '12', '100')", "true"}, {"name not in ('a', 'b')", "true"}, {"n in (zero, n)", "true"},
     {"n in (1, nothing)", "null"}, {"nothing in (1, 2)", "null"}, {"blank in ('', 'x')", "true"},
 
+    {"boolean('WAHR')", "true"}, {"boolean(' faux ')", "false"},
     {"nothing and no", "false"}, {"nothing and yes", "null"}, {"nothing or yes", "true"}, {"nothing or no", "null"},
     {"not nothing", "null"}, {"NOT n > 20 AND word", "true"}, {"yes or no and no", "true"}, {"nothing is null", "true"},
     {"blank is not null", "true"}, {"nothing is true", "false"}, {"nothing is not false", "true"},

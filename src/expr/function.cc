@@ -31,7 +31,34 @@ class Applied final : public Node {
   RowFunction apply_;
 };
 
+Function WithCounts(Function function) {
+  const std::string_view usage = function.usage;
+  const auto count = [](std::string_view part) -> size_t { return std::ranges::count(part, ',') + 1; };
+  const size_t ellipsis = usage.find(", ...");
+  function.fewest = count(usage.substr(0, std::min(usage.find('['), ellipsis)));
+  function.most = ellipsis != std::string_view::npos ? Function::kAnyNumber : count(usage);
+  return function;
+}
+
 }  // namespace
+
+Function Define(std::string_view usage, std::vector<Type> parameters, Type result, Cell (*apply)(const Call&)) {
+  return WithCounts({.usage = usage, .parameters = std::move(parameters), .result = result, .apply = apply});
+}
+
+Function Define(std::string_view usage, std::vector<Type> parameters, Type result,
+                RowFunction (*bind)(const Arguments&)) {
+  return WithCounts({.usage = usage, .parameters = std::move(parameters), .result = result, .bind = bind});
+}
+
+Function Define(std::string_view usage, std::vector<Type> parameters, Type result, NodePtr (*make)(const Arguments&)) {
+  return WithCounts({.usage = usage, .parameters = std::move(parameters), .result = result, .make = make});
+}
+
+Function SeeingNulls(Function function) {
+  function.sees_nulls = true;
+  return function;
+}
 
 std::string_view Arguments::FixedText(size_t i) const {
   focus_ = i;

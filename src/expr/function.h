@@ -75,6 +75,13 @@ struct Function {
   std::string_view name() const { return usage.substr(0, usage.find('(')); }
 };
 
+// The counts of arguments are those that `usage` shows.
+Function Define(std::string_view usage, std::vector<Type> parameters, Type result, Cell (*apply)(const Call&));
+Function Define(std::string_view usage, std::vector<Type> parameters, Type result,
+                RowFunction (*bind)(const Arguments&));
+Function Define(std::string_view usage, std::vector<Type> parameters, Type result, NodePtr (*make)(const Arguments&));
+Function SeeingNulls(Function function);
+
 // Each family has a file.
 std::vector<Function> TextFunctions();
 std::vector<Function> PatternFunctions();

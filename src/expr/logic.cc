@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "data/selection.h"
 #include "expr/operators.h"
-#include "expr/selection.h"
 
 namespace millrace::expr {
 namespace {

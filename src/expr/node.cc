@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/selection.h"
 
 namespace millrace::expr {
 namespace {
@@ -38,10 +39,7 @@ const Cell* Evaluation::Field(const FieldName& name) {
   return fields_.back().cells;
 }
 
-void Evaluation::SortErrors() {
-  std::ranges::stable_sort(errors_, {}, &RowError::row);
-  errors_.erase(std::ranges::unique(errors_, {}, &RowError::row).begin(), errors_.end());
-}
+void Evaluation::SortErrors() { KeepFirstErrors(errors_); }
 
 Node::Node(Type type, Nodes operands) : type_(type), operands_(std::move(operands)) {
   for (const NodePtr& operand : operands_) {

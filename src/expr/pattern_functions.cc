@@ -74,12 +74,12 @@ RowFunction BindReplace(const Arguments& arguments) {
 std::vector<Function> PatternFunctions() {
   using enum Type;
   return {
-      {"like(text, pattern[, escape])", {kText}, 2, 3, kBoolean, nullptr, BindLike<false>},
-      {"ilike(text, pattern[, escape])", {kText}, 2, 3, kBoolean, nullptr, BindLike<true>},
-      {"regexp_matches(text, pattern)", {kText}, 2, 2, kBoolean, nullptr, BindSearch},
-      {"regexp_full_match(text, pattern)", {kText}, 2, 2, kBoolean, nullptr, BindFullMatch},
-      {"regexp_extract(text, pattern[, group])", {kText, kText, kNumber}, 2, 3, kText, nullptr, BindExtract},
-      {"regexp_replace(text, pattern, replacement)", {kText}, 3, 3, kText, nullptr, BindReplace},
+      Define("like(text, pattern[, escape])", {kText}, kBoolean, BindLike<false>),
+      Define("ilike(text, pattern[, escape])", {kText}, kBoolean, BindLike<true>),
+      Define("regexp_matches(text, pattern)", {kText}, kBoolean, BindSearch),
+      Define("regexp_full_match(text, pattern)", {kText}, kBoolean, BindFullMatch),
+      Define("regexp_extract(text, pattern[, group])", {kText, kText, kNumber}, kText, BindExtract),
+      Define("regexp_replace(text, pattern, replacement)", {kText}, kText, BindReplace),
   };
 }
 

@@ -65,10 +65,7 @@ Cell Assemble(Arena& arena, Write write) {
 Cell Length(const Call& call) {
   const Cell value = call.cells[0];
   if (value.kind == Kind::kBytes) return call.Integer(value.size);
-  if (value.kind != Kind::kJson) return call.Integer(CountCharacters(value.text()));
-  int64_t count = 0;
-  for (JsonCursor item(value, call.arena); item.Next();) ++count;
-  return call.Integer(count);
+  return call.Integer(value.kind == Kind::kJson ? JsonSize(value, call.arena) : CountCharacters(value.text()));
 }
 
 template <bool kUpper>
@@ -187,16 +184,6 @@ Cell Contains(const Call& call) {
   return Cell::Boolean(false);
 }
 
-Cell HexCell(std::span<const unsigned char> bytes, Arena& arena) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  return Assemble(arena, [&](auto put) {
-    for (const unsigned char byte : bytes) {
-      put(kDigits.substr(byte / 16, 1));
-      put(kDigits.substr(byte % 16, 1));
-    }
-  });
-}
-
 std::span<const unsigned char> BytesOf(Cell cell) {
   return {reinterpret_cast<const unsigned char*>(cell.data), cell.size};
 }
@@ -212,7 +199,16 @@ Cell Digest(const Call& call) {
                         : HMAC(kAlgorithm(), call.cells[1].data, static_cast<int>(call.cells[1].size), bytes.data(),
                                bytes.size(), digest.data(), &size) != nullptr;
   if (!done) throw Error(Fault::kBadRecord, "this machine's OpenSSL refuses the hash function");
-  return HexCell({digest.data(), size}, call.arena);
+  return call.Text(HexDigits(std::span(digest).first(size)));
+}
+
+Cell Hexadecimal(const Call& call) {
+  CheckTextSize(uint64_t{2} * call.cells[0].size);
+  return call.Text(HexDigits(call.cells[0].text()));
+}
+
+Cell Hash(const Call& call) {
+  return call.Integer(static_cast<int64_t>(XXH3_64bits(call.cells[0].data, call.cells[0].size) >> 1));
 }
 
 Cell DecodeBase64(const Call& call) {
@@ -226,63 +222,41 @@ Cell DecodeBase64(const Call& call) {
 std::vector<Function> TextFunctions() {
   using enum Type;
   using C = const Call&;
-  constexpr size_t kAnyNumber = Function::kAnyNumber;
   return {
-      {"length(x)", {kAny}, 1, 1, kNumber, Length},
-      {"lower(text)", {kText}, 1, 1, kText, ChangeCase<false>},
-      {"upper(text)", {kText}, 1, 1, kText, ChangeCase<true>},
-      {"trim(text[, characters])", {kText}, 1, 2, kText, TrimEnds<true, true>},
-      {"ltrim(text[, characters])", {kText}, 1, 2, kText, TrimEnds<true, false>},
-      {"rtrim(text[, characters])", {kText}, 1, 2, kText, TrimEnds<false, true>},
-      {"substr(text, start[, length])", {kText, kNumber}, 2, 3, kText, Substring},
-      {"left(text, length)",
-       {kText, kNumber},
-       2,
-       2,
-       kText,
-       [](C c) { return Call::Part(Head(c.text(0), CountAt(c, 1))); }},
-      {"right(text, length)",
-       {kText, kNumber},
-       2,
-       2,
-       kText,
-       [](C c) { return Call::Part(Tail(c.text(0), CountAt(c, 1))); }},
-      {"lpad(text, length[, fill])", {kText, kNumber, kText}, 2, 3, kText, Pad<true>},
-      {"rpad(text, length[, fill])", {kText, kNumber, kText}, 2, 3, kText, Pad<false>},
-      {"replace(text, old, new)", {kText}, 3, 3, kText, Replace},
-      {"concat(text, ...)", {kText}, 1, kAnyNumber, kText, Concat, nullptr, nullptr, true},
-      {"||(text, ...)", {kText}, 2, kAnyNumber, kText, Concat},
-      {"join(array, separator)", {kJson, kText}, 2, 2, kText, JoinItems},
-      {"split(text, separator)", {kText}, 2, 2, kJson, SplitText},
-      {"split_part(text, separator, number)", {kText, kText, kNumber}, 3, 3, kText, SplitPart},
-      {"strpos(text, part)", {kText}, 2, 2, kNumber, Position},
-      {"contains(x, part)", {kAny}, 2, 2, kBoolean, Contains},
-      {"starts_with(text, part)",
-       {kText},
-       2,
-       2,
-       kBoolean,
-       [](C c) { return Cell::Boolean(c.text(0).starts_with(c.text(1))); }},
-      {"ends_with(text, part)",
-       {kText},
-       2,
-       2,
-       kBoolean,
-       [](C c) { return Cell::Boolean(c.text(0).ends_with(c.text(1))); }},
-      {"md5(x)", {kAny}, 1, 1, kText, Digest<EVP_md5>},
-      {"sha1(x)", {kAny}, 1, 1, kText, Digest<EVP_sha1>},
-      {"sha256(x)", {kAny}, 1, 1, kText, Digest<EVP_sha256>},
-      {"sha512(x)", {kAny}, 1, 1, kText, Digest<EVP_sha512>},
-      {"hmac_sha256(x, key)", {kAny}, 2, 2, kText, Digest<EVP_sha256>},
-      {"hash(x)",
-       {kAny},
-       1,
-       1,
-       kNumber,
-       [](C c) { return c.Integer(static_cast<int64_t>(XXH3_64bits(c.cells[0].data, c.cells[0].size) >> 1)); }},
-      {"hex(x)", {kAny}, 1, 1, kText, [](C c) { return HexCell(BytesOf(c.cells[0]), c.arena); }},
-      {"to_base64(x)", {kAny}, 1, 1, kText, [](C c) { return c.Text(Base64(c.cells[0].text())); }},
-      {"from_base64(text)", {kText}, 1, 1, kAny, DecodeBase64},
+      Define("length(x)", {kAny}, kNumber, Length),
+      Define("lower(text)", {kText}, kText, ChangeCase<false>),
+      Define("upper(text)", {kText}, kText, ChangeCase<true>),
+      Define("trim(text[, characters])", {kText}, kText, TrimEnds<true, true>),
+      Define("ltrim(text[, characters])", {kText}, kText, TrimEnds<true, false>),
+      Define("rtrim(text[, characters])", {kText}, kText, TrimEnds<false, true>),
+      Define("substr(text, start[, length])", {kText, kNumber}, kText, Substring),
+      Define("left(text, length)", {kText, kNumber}, kText,
+             [](C c) { return Call::Part(Head(c.text(0), CountAt(c, 1))); }),
+      Define("right(text, length)", {kText, kNumber}, kText,
+             [](C c) { return Call::Part(Tail(c.text(0), CountAt(c, 1))); }),
+      Define("lpad(text, length[, fill])", {kText, kNumber, kText}, kText, Pad<true>),
+      Define("rpad(text, length[, fill])", {kText, kNumber, kText}, kText, Pad<false>),
+      Define("replace(text, old, new)", {kText}, kText, Replace),
+      SeeingNulls(Define("concat(text, ...)", {kText}, kText, Concat)),
+      Define("||(text, text, ...)", {kText}, kText, Concat),
+      Define("join(array, separator)", {kJson, kText}, kText, JoinItems),
+      Define("split(text, separator)", {kText}, kJson, SplitText),
+      Define("split_part(text, separator, number)", {kText, kText, kNumber}, kText, SplitPart),
+      Define("strpos(text, part)", {kText}, kNumber, Position),
+      Define("contains(x, part)", {kAny}, kBoolean, Contains),
+      Define("starts_with(text, part)", {kText}, kBoolean,
+             [](C c) { return Cell::Boolean(c.text(0).starts_with(c.text(1))); }),
+      Define("ends_with(text, part)", {kText}, kBoolean,
+             [](C c) { return Cell::Boolean(c.text(0).ends_with(c.text(1))); }),
+      Define("md5(x)", {kAny}, kText, Digest<EVP_md5>),
+      Define("sha1(x)", {kAny}, kText, Digest<EVP_sha1>),
+      Define("sha256(x)", {kAny}, kText, Digest<EVP_sha256>),
+      Define("sha512(x)", {kAny}, kText, Digest<EVP_sha512>),
+      Define("hmac_sha256(x, key)", {kAny}, kText, Digest<EVP_sha256>),
+      Define("hash(x)", {kAny}, kNumber, Hash),
+      Define("hex(x)", {kAny}, kText, Hexadecimal),
+      Define("to_base64(x)", {kAny}, kText, [](C c) { return c.Text(Base64(c.cells[0].text())); }),
+      Define("from_base64(text)", {kText}, kAny, DecodeBase64),
   };
 }
 

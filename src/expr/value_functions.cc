@@ -135,39 +135,34 @@ std::vector<Function> ValueFunctions() {
   using enum Type;
   using A = const Arguments&;
   using C = const Call&;
-  constexpr size_t kAnyNumber = Function::kAnyNumber;
   return {
-      {"abs(x)", {kNumber}, 1, 1, kNumber, Absolute},
-      {"sign(x)", {kNumber}, 1, 1, kNumber, [](C c) { return c.Integer(c.number(0).sign()); }},
-      {"round(x[, places])", {kNumber}, 1, 2, kNumber, Round<Rounding::kHalfAwayFromZero>},
-      {"trunc(x[, places])", {kNumber}, 1, 2, kNumber, Round<Rounding::kTowardZero>},
-      {"floor(x[, places])", {kNumber}, 1, 2, kNumber, Round<Rounding::kDown>},
-      {"ceil(x[, places])", {kNumber}, 1, 2, kNumber, Round<Rounding::kUp>},
-      {"power(x, exponent)", {kNumber}, 2, 2, kNumber, Power},
+      Define("abs(x)", {kNumber}, kNumber, Absolute),
+      Define("sign(x)", {kNumber}, kNumber, [](C c) { return c.Integer(c.number(0).sign()); }),
+      Define("round(x[, places])", {kNumber}, kNumber, Round<Rounding::kHalfAwayFromZero>),
+      Define("trunc(x[, places])", {kNumber}, kNumber, Round<Rounding::kTowardZero>),
+      Define("floor(x[, places])", {kNumber}, kNumber, Round<Rounding::kDown>),
+      Define("ceil(x[, places])", {kNumber}, kNumber, Round<Rounding::kUp>),
+      Define("power(x, exponent)", {kNumber}, kNumber, Power),
 
-      {"integer(x)", {kNumber}, 1, 1, kNumber, [](C c) { return c.Integer(c.integer(0)); }},
-      {"number(x[, decimal_mark])", {kNumber, kText}, 1, 2, kNumber, nullptr, BindNumber},
-      {"decimal(x, digits[, places])", {kNumber}, 2, 3, kNumber, FixedDecimal},
-      {"boolean(x)",
-       {kAny},
-       1,
-       1,
-       kBoolean,
-       [](C c) { return IsBlank(c.cells[0]) ? Cell::Null() : Cell::Boolean(ToBoolean(c.cells[0])); }},
-      {"text(x)", {kText}, 1, 1, kText, [](C c) { return Call::Part(c.text(0)); }},
-      {"typeof(x)", {kAny}, 1, 1, kText, TypeOf, nullptr, nullptr, true},
+      Define("integer(x)", {kNumber}, kNumber, [](C c) { return c.Integer(c.integer(0)); }),
+      Define("number(x[, decimal_mark])", {kNumber, kText}, kNumber, BindNumber),
+      Define("decimal(x, digits[, places])", {kNumber}, kNumber, FixedDecimal),
+      Define("boolean(x)", {kAny}, kBoolean,
+             [](C c) { return IsBlank(c.cells[0]) ? Cell::Null() : Cell::Boolean(ToBoolean(c.cells[0])); }),
+      Define("text(x)", {kText}, kText, [](C c) { return Call::Part(c.text(0)); }),
+      SeeingNulls(Define("typeof(x)", {kAny}, kText, TypeOf)),
 
-      {"if(condition, x[, y])", {kBoolean, kAny}, 2, 3, kAny, nullptr, nullptr, MakeIf},
-      {"coalesce(x, ...)", {kAny}, 1, kAnyNumber, kAny, nullptr, nullptr, [](A a) { return MakeCoalesce(a.nodes()); }},
-      {"nullif(x, y)", {kAny}, 2, 2, kAny, nullptr, nullptr, MakeNullIf},
-      {"try(x)", {kAny}, 1, 1, kAny, nullptr, nullptr, [](A a) { return MakeTry(a.nodes()[0]); }},
-      {"least(x, ...)", {kAny}, 1, kAnyNumber, kAny, nullptr, BindExtreme<-1>, nullptr, true},
-      {"greatest(x, ...)", {kAny}, 1, kAnyNumber, kAny, nullptr, BindExtreme<1>, nullptr, true},
+      Define("if(condition, x[, y])", {kBoolean, kAny}, kAny, MakeIf),
+      Define("coalesce(x, ...)", {kAny}, kAny, [](A a) { return MakeCoalesce(a.nodes()); }),
+      Define("nullif(x, y)", {kAny}, kAny, MakeNullIf),
+      Define("try(x)", {kAny}, kAny, [](A a) { return MakeTry(a.nodes()[0]); }),
+      SeeingNulls(Define("least(x, ...)", {kAny}, kAny, BindExtreme<-1>)),
+      SeeingNulls(Define("greatest(x, ...)", {kAny}, kAny, BindExtreme<1>)),
 
-      {"to_json(x)", {kAny}, 1, 1, kText, ToJson, nullptr, nullptr, true},
-      {"parse_json(text)", {kJson}, 1, 1, kAny, FromJson},
-      {"keys(object)", {kJson}, 1, 1, kJson, Keys},
-      {"json_path(x, path)", {kJson, kText}, 2, 2, kAny, nullptr, BindJsonPath},
+      SeeingNulls(Define("to_json(x)", {kAny}, kText, ToJson)),
+      Define("parse_json(text)", {kJson}, kAny, FromJson),
+      Define("keys(object)", {kJson}, kJson, Keys),
+      Define("json_path(x, path)", {kJson, kText}, kAny, BindJsonPath),
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/utf8.h"
 #include "data/json.h"
+#include "data/selection.h"
 #include "format/charset.h"
 #include "format/drift.h"
 #include "format/reader.h"
@@ -28,21 +29,6 @@ class WholeParser : public Parser {
  private:
   Kind kind_;
 };
-
-// Leaves the rows ascending, each with the first of its faults.
-void KeepFirstFaults(std::vector<RowError>& bad) {
-  std::ranges::stable_sort(bad, {}, &RowError::row);
-  bad.erase(std::ranges::unique(bad, {}, &RowError::row).begin(), bad.end());
-}
-
-// `bad` is ascending.
-void Unselect(Batch& batch, std::span<const RowError> bad) {
-  if (bad.empty()) return;
-  std::erase_if(batch.selection(), [&](Row row) {
-    while (!bad.empty() && bad.front().row < row) bad = bad.subspan(1);
-    return !bad.empty() && bad.front().row == row;
-  });
-}
 
 // The records that no parser need look at. The wrong charset comes first, as it can be the cause of any other flaw.
 void FindUnreadable(const Block& block, std::vector<RowError>& bad) {
@@ -92,14 +78,14 @@ class BlockParser::Impl {
     }
     bad_.clear();
     FindUnreadable(block, bad_);
-    Unselect(batch, bad_);
+    Deselect(batch.selection(), bad_);
     try {
       ParserOf(block.file->format).Parse(block, batch, bad_);
     } catch (const SplitError& error) {
       CutShort(error, block, batch, bad_);
     }
-    KeepFirstFaults(bad_);
-    Unselect(batch, bad_);
+    KeepFirstErrors(bad_);
+    Deselect(batch.selection(), bad_);
     try {
       const auto* keyed = dynamic_cast<const KeyedLayout*>(block.layout.get());
       if (keyed != nullptr && keyed->watch) keyed->watch->CheckRecords(block, batch);

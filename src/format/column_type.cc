@@ -10,6 +10,7 @@
 #include "data/json.h"
 #include "data/json_scan.h"
 #include "data/moment.h"
+#include "data/truth.h"
 #include "format/charset.h"
 
 namespace millrace {
@@ -252,14 +253,8 @@ bool IsWhole(const std::optional<Numeral>& numeral, const Spelling& spelling) {
 }
 
 std::optional<bool> ReadBoolean(std::string_view text, const Spelling& spelling) {
-  // A spreadsheet saves the first two in its own language.
-  constexpr std::string_view kWords[] = {
-      "false", "true", "0",    "1",      "no",   "yes",   "f",         "t",     "n",          "y",     "falsch",
-      "wahr",  "faux", "vrai", "onwaar", "waar", "falso", "verdadero", "falso", "verdadeiro", "falso", "vero"};
-  for (size_t i = 0; i < (spelling.java ? 2 : std::size(kWords)); ++i) {
-    if (text.size() == kWords[i].size() && EqualsIgnoringCase(text, kWords[i])) return i % 2 == 1;
-  }
-  return std::nullopt;
+  const bool is_known = !spelling.java || EqualsIgnoringCase(text, "true") || EqualsIgnoringCase(text, "false");
+  return is_known ? ReadTruth(text) : std::nullopt;
 }
 
 bool IsTime(ColumnType type) { return type == ColumnType::kDate || type == ColumnType::kTimestamp; }

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "data/selection.h"
 #include "format/charset.h"
 #include "format/csv_cutter.h"
 #include "format/csv_layout.h"
@@ -41,10 +42,7 @@ class CsvParser : public Parser {
       }
     }
     for (const Row row : left_.irregular) CutPlainly(block, row);
-    if (!bad_.empty()) {
-      std::erase_if(batch.selection(),
-                    [&](Row row) { return std::ranges::binary_search(bad_, row, {}, &RowError::row); });
-    }
+    Deselect(batch.selection(), bad_);
     if (layout_->header.size() > 1 && !layout_->types_refuse_header) RejectRepeatedHeaders();
     batch.Replace(as_objects() ? Batch::Shape::kObject : Batch::Shape::kArray, FinishColumns(block));
     std::ranges::move(bad_, std::back_inserter(bad));

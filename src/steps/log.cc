@@ -1,7 +1,7 @@
 #include "base/log.h"
 
+#include "data/selection.h"
 #include "expr/expression.h"
-#include "expr/selection.h"
 #include "expr/template.h"
 #include "steps/record_steps.h"
 

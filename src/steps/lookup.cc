@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "expr/selection.h"
+#include "data/selection.h"
 #include "steps/key.h"
 #include "steps/lookup_table.h"
 #include "steps/record_steps.h"

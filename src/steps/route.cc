@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "base/text.h"
+#include "data/selection.h"
 #include "expr/expression.h"
-#include "expr/selection.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
 

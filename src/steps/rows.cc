@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "expr/selection.h"
+#include "data/selection.h"
 
 namespace millrace {
 

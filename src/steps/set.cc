@@ -1,5 +1,5 @@
+#include "data/selection.h"
 #include "expr/expression.h"
-#include "expr/selection.h"
 #include "steps/field_path.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "data/selection.h"
 #include "expr/expression.h"
 #include "expr/field.h"
-#include "expr/selection.h"
 #include "steps/rows.h"
 #include "steps/sql/client.h"
 

@@ -1,4 +1,6 @@
-#include "expr/selection.h"
+#include "data/selection.h"
+
+#include <algorithm>
 
 namespace millrace {
 namespace {
@@ -22,5 +24,10 @@ void Subtract(std::vector<Row>& rows, std::span<const Item> gone) {
 void Deselect(std::vector<Row>& rows, std::span<const Row> gone) { Subtract(rows, gone); }
 
 void Deselect(std::vector<Row>& rows, std::span<const RowError> gone) { Subtract(rows, gone); }
+
+void KeepFirstErrors(std::vector<RowError>& errors) {
+  std::ranges::stable_sort(errors, {}, &RowError::row);
+  errors.erase(std::ranges::unique(errors, {}, &RowError::row).begin(), errors.end());
+}
 
 }  // namespace millrace

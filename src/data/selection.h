@@ -11,4 +11,7 @@ namespace millrace {
 void Deselect(std::vector<Row>& rows, std::span<const Row> gone);
 void Deselect(std::vector<Row>& rows, std::span<const RowError> gone);
 
+// Leaves the rows ascending, each with the first of its errors.
+void KeepFirstErrors(std::vector<RowError>& errors);
+
 }  // namespace millrace
