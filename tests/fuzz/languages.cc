@@ -6,6 +6,7 @@
 #include "data/value.h"
 #include "dialects/gingester/template/template.h"
 #include "expr/expression.h"
+#include "expr/java_regex.h"
 #include "expr/template.h"
 #include "targets.h"
 
@@ -77,6 +78,8 @@ void Query(std::string_view input) {
   const Cell root = ParseJson(kRecord, arena);
   ExpectSound(path.Evaluate(root, arena));
   ExpectSound(path.Remove(root, arena));
+  if (!path.segments().empty() && path.segments().back().type == JsonPath::Segment::Type::kFunction) return;
+  EXPECT_EQ(SelectParts({JsonTree::Of(root)}, path.segments()).size(), path.Select(root, arena).size());
 }
 
 void RenderFreeMarker(std::string_view input) {
@@ -87,10 +90,24 @@ void RenderFreeMarker(std::string_view input) {
   text.Render(nullptr, gingester::Item::Text("item"), variables.get());
 }
 
+// A line each for the pattern, the replacement and the text.
+void ReplaceAsJava(std::string_view input) {
+  const std::string text = Typed(input).text;
+  const auto [pattern, rest] = Cut(text, '\n');
+  const auto [replacement, subject] = Cut(rest, '\n');
+  const Regex regex = JavaRegex(pattern);
+  regex.ForEachMatch(subject, [](const Regex::Groups& groups) { EXPECT_TRUE(IsUtf8(groups[0])); });
+  EXPECT_TRUE(IsUtf8(regex.Replace(subject, JavaReplacement(replacement, regex.group_count()))));
+}
+
 }  // namespace
 
 std::vector<Target> LanguageTargets() {
-  return {{"expression", Evaluate}, {"template", Render}, {"jsonpath", Query}, {"freemarker", RenderFreeMarker}};
+  return {{"expression", Evaluate},
+          {"template", Render},
+          {"jsonpath", Query},
+          {"freemarker", RenderFreeMarker},
+          {"regex", ReplaceAsJava}};
 }
 
 }  // namespace millrace::fuzz

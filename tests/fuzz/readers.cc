@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "data/json.h"
+#include "format/json_stream.h"
 #include "format/kernel.h"
 #include "format/packing/archive_writer.h"
 #include "format/testing/plain.h"
@@ -41,6 +42,17 @@ void ReadCsv(std::string_view input) {
   ExpectPlainCsv(fmt::format("x{}\n{}", std::string(width - 1, ','), input), width, options, BlockSizeFor(input));
 }
 
+size_t CountStreamed(std::string_view json, std::string_view path) {
+  const auto source = [&, most = BlockSizeFor(json)](std::span<char> into) {
+    const size_t count = json.copy(into.data(), std::min(most, into.size()));
+    json.remove_prefix(count);
+    return count;
+  };
+  size_t matches = 0;
+  StreamJson(source, JsonPath::Parse(path), JsonTree::Of, [&](const JsonMatch& /*match*/) { ++matches; });
+  return matches;
+}
+
 void ReadJson(std::string_view input) {
   if (!IsUtf8(input)) return;
   for (const char* path : {"$.a[*]", "$.*", "$.a[1].b"}) {
@@ -50,8 +62,10 @@ void ReadJson(std::string_view input) {
     ReadOptions options{.format = InputFormat::kJson, .path = path};
     options.rules.path_may_match_nothing = true;
     EXPECT_EQ(ReadAll(input, options, {.limits = {.bytes = BlockSizeFor(input)}}).records, *expected) << path;
+    EXPECT_EQ(CountStreamed(input, path), expected->size()) << path;
   }
   ExpectSameTwice(input, {.format = InputFormat::kJson});
+  CountStreamed(input, "$..b[-1]");
 }
 
 // A line each for the rows, the shared strings and the styles. Changing a zip's bytes would only break its checksums.

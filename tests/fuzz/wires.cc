@@ -4,6 +4,7 @@
 
 #include "format/flowfile.h"
 #include "format/testing/read_all.h"
+#include "storage/ftp/listing.h"
 #include "storage/sftp/connection.h"
 #include "storage/sftp/wire.h"
 #include "targets.h"
@@ -69,8 +70,17 @@ void SpeakSftp(std::string_view input) {
   }
 }
 
+void ReadFtpListing(std::string_view line) {
+  for (const std::optional<FtpEntry>& entry : {ParseFacts(line), ParseListLine(line)}) {
+    if (!entry) continue;
+    EXPECT_NE(line.find(entry->stat.name), std::string_view::npos);
+  }
+}
+
 }  // namespace
 
-std::vector<Target> WireTargets() { return {{"flowfile", ReadFlowFiles}, {"sftp", SpeakSftp}}; }
+std::vector<Target> WireTargets() {
+  return {{"flowfile", ReadFlowFiles}, {"sftp", SpeakSftp}, {"ftp", ReadFtpListing}};
+}
 
 }  // namespace millrace::fuzz
