@@ -115,17 +115,39 @@ def test_records_survive_the_edges_of_blocks(work, reader, between):
     assert (work / "b").read_text() == AS_LINES
 
 
+def measured(work, line):
+    """Returns the peak of its memory in MiB, and the log."""
+    done = subprocess.run(["time", "-f", "%M", "-o", "peak", PROGRAM, "gingester", "-r", "0", *line.split()],
+                          cwd=work.root, check=True, capture_output=True, text=True)
+    return int((work / "peak").read_text()) / 1024, done.stderr
+
+
 @pytest.mark.parametrize("middle", ["-t DsvToJson -stt Join", "-t DsvToJson -pt 2 -stt Join -t ToLines -stt Join",
                                     "-t Compress -t InputStreamGunzip"])
 def test_memory_does_not_grow_with_the_stream(work, middle):
     def peak_mib(rows):
         work.write("a", "a,b\n" + f"{'x' * 500},{'y' * 500}\n" * rows)
-        line = f"-r 0 -sft PathDef a {middle} -t PathOverwrite /dev/null"
-        done = subprocess.run(["time", "-f", "%M", PROGRAM, "gingester", *line.split()], cwd=work.root, check=True,
-                              capture_output=True)
-        return int(done.stderr) / 1024
+        peak, log = measured(work, f"-sft PathDef a {middle} -t PathOverwrite /dev/null")
+        assert log == ""
+        return peak
 
     assert peak_mib(100_000) < peak_mib(20_000) + 40
+
+
+def test_a_quote_that_is_never_closed_is_held_once(work):
+    work.write("a", 'a,b\n1,"2\n' + f"{'x' * 999}\n" * 140_000)
+    peak, log = measured(work, "-t PathDef a -t DsvToJson")
+    assert "a quote is not closed within max_record" in log
+    assert peak < measured(work, "-t Void")[0] + 2 * 64
+
+
+@pytest.mark.parametrize("reader, text", [("DsvToJson", 'a\r\n{0}\r\nb\r\n"{0}\n"'),
+                                          ("InputStreamToJson", '{{"a":"{0}"}} {{"a":"b"}}\n{{"a":"{0}\\n"}}')])
+def test_a_record_can_be_longer_than_a_block(work, reader, text):
+    long = "é" * 500_000
+    work.write("a", "\ufeff" + text.format(long))
+    assert [json.loads(row)["a"] for row in output(work, f"-t PathDef a -t {reader} -t StdOut")] == [
+        long, "b", long + "\n"]
 
 
 @pytest.mark.parametrize("reading", ["-t ToLines", "-t 3 ToLines", "-t PathWrite 'o/${groupKey}' -pt 1 -t ToLines"])

@@ -53,11 +53,7 @@ class Reader {
     block.text.Append(rest_);
     size_t done = 0;
     try {
-      ReadMore(block.text);
-      const std::string_view text = block.text.view();
-      if (position_.offset == 0 && text.starts_with(kByteOrderMark)) done = kByteOrderMark.size();
-      if (follows_cr_ && text.starts_with('\n')) done = 1;
-      done = reading_.splitter->Split(block, done, at_end_, SIZE_MAX / 2);
+      done = ReadAndSplit(block);
     } catch (const SplitError& error) {
       block.Fail(error.at(), error);
     } catch (const Error& error) {
@@ -66,7 +62,7 @@ class Reader {
     if (block.failure) done = block.records.empty() ? 0 : block.records.back().end;
     at_end_ = at_end_ || block.failure.has_value();
     const bool is_full = block.text.size() - rest_.size() >= kBlockBytes - 4;  // Short of a character at most.
-    rest_ = block.text.view().substr(done);
+    rest_ = at_end_ ? "" : block.text.view().substr(done);
     block.text.Resize(done);
     if (done > 0) follows_cr_ = block.text.view().back() == '\r';
     position_ = block.PositionOf(done);
@@ -76,9 +72,24 @@ class Reader {
     return is_full && !at_end_;
   }
 
-  // A splitter starts an unfinished record over each time. Doubling a long one keeps that linear.
+  // Returns the first byte that is left over. A record that is longer than a block grows where it is, so that there is
+  // only ever one copy of it.
+  size_t ReadAndSplit(Block& block) {
+    for (;; HeedInterrupt()) {
+      ReadMore(block.text);
+      const std::string_view text = block.text.view();
+      size_t from = 0;
+      if (position_.offset == 0 && text.starts_with(kByteOrderMark)) from = kByteOrderMark.size();
+      if (follows_cr_ && text.starts_with('\n')) from = 1;
+      const size_t done = reading_.splitter->Split(block, from, at_end_, SIZE_MAX / 2);
+      if (done > from || at_end_ || text.size() < kBlockBytes) return done;
+    }
+  }
+
+  // A splitter starts an unfinished record over each time. Growing a long one by a quarter keeps that linear, and reads
+  // little past the size limit.
   void ReadMore(Buffer& text) {
-    const size_t goal = text.size() < kBlockBytes ? 0 : 2 * text.size();
+    const size_t goal = text.size() < kBlockBytes ? 0 : text.size() + text.size() / 4;
     do {
       const size_t count = input_.Read({text.Room(kBlockBytes), kBlockBytes});
       text.Extend(count);
