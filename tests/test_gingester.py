@@ -61,6 +61,15 @@ def test_it_answers_to_its_own_name(work):
     assert subprocess.check_output([work / "gingester", "-r", "0", "-t", "StdOut"]) == b"seed signal\n"
 
 
+def test_flags_of_millrace_go_before_the_command(work):
+    line = "gingester -t Log hello -t Log warn beware -t StringDef @ -q -t StdOut -- -t StringDef run -t StdOut".split()
+    loud, quiet = work.millrace(*line), work.millrace("--log-format", "text", "-q", *line)
+    assert loud.stdout == quiet.stdout == "-q\nrun\n"
+    assert "hello" in loud.stderr and "1 processed" in loud.stderr
+    assert re.fullmatch(r"WAR \S+ - beware\n", quiet.stderr)
+    assert "leave --log-format out" in work.millrace("--log-format", "json", *line, status=2).stderr
+
+
 @pytest.mark.parametrize("grace", ["-gs", ""])
 def test_an_interrupt_finishes_the_scopes_only_with_grace(work, grace):
     line = f"{grace} -t Repeat 2000000000 -t Delay 1 -t StdOut -t OnFinish -t StdOut"

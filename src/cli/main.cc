@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -13,6 +14,7 @@
 #include "cli/json_log.h"
 #include "cli/manual.h"
 #include "cli/running.h"
+#include "dialects/gingester/console.h"
 #include "dialects/gingester/run.h"
 #include "dialects/native/reference.h"
 #include "dialects/native/schema.h"
@@ -54,6 +56,11 @@ void HandleSignals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+void BeQuiet() {
+  SetLogLevel(LogLevel::kWarning);
+  gingester::SayOnlyWarnings();
+}
+
 CommandSummary Summarise(const CLI::App& command) {
   CommandSummary summary{.name = command.get_name(), .help = command.get_description()};
   for (const CLI::Option* option : command.get_options()) {
@@ -83,7 +90,7 @@ class CommandLine {
     app_.set_version_flag("--version", "millrace " MILLRACE_VERSION);
     app_.require_subcommand(1);
     app_.fallthrough();
-    app_.add_flag_callback("-q,--quiet", [] { SetLogLevel(LogLevel::kWarning); }, "Log only warnings and errors.");
+    app_.add_flag_callback("-q,--quiet", BeQuiet, "Log only warnings and errors.");
     app_.add_flag_callback("-v,--verbose", [] { SetLogLevel(LogLevel::kDebug); }, "Log more.");
     app_.add_option_function<std::string>(
             "--log-format",
@@ -99,15 +106,19 @@ class CommandLine {
     AddCamel();
     AddReference();
     Add("gingester", "Run a Gingester command line. Its own --help lists the flags.",
-        [] { return ExitStatus(gingester::Run({})); });
+        [this] { return RunGingester(); });
     app_.footer(ComponentList() +
                 "\nExit status: 0 all went well; 1 a file failed or the run could not finish; 2 bad usage or config;\n"
                 "3 finished, but some records were rejected.");
   }
 
   int Run(int argc, char** argv) {
+    // Gingester's flags follow rules of their own, so parsing ends at its name.
+    char** const command = std::find_if(argv + 1, argv + argc, [&](const char* word) { return IsCommand(word); });
+    if (command != argv + argc && *command == std::string_view("gingester"))
+      gingester_.assign(command + 1, argv + argc);
     try {
-      app_.parse(argc, argv);
+      app_.parse(argc - static_cast<int>(gingester_.size()), argv);
     } catch (const CLI::ParseError& error) {
       if (error.get_exit_code() == 0) return app_.exit(error);
       throw Error(Fault::kUsage, argc == 1 ? app_.help() : error.what(), argc == 1 ? "" : "add --help");
@@ -116,6 +127,15 @@ class CommandLine {
   }
 
  private:
+  bool IsCommand(const char* word) const {
+    return !app_.get_subcommands([&](const CLI::App* each) { return each->check_name(word); }).empty();
+  }
+
+  ExitStatus RunGingester() const {
+    if (LogsAsJson()) throw Error(Fault::kUsage, "gingester logs in Gingester's format", "leave --log-format out");
+    return ExitStatus(gingester::Run(gingester_));
+  }
+
   CLI::App& Add(const std::string& name, const std::string& help, std::function<ExitStatus()> command) {
     return *app_.add_subcommand(name, help)->callback([this, command = std::move(command)] { command_ = command; });
   }
@@ -289,6 +309,7 @@ class CommandLine {
   ConvertArguments convert_;
   InspectArguments inspect_;
   CamelArguments camel_;
+  std::vector<std::string> gingester_;
   std::string flow_;
   std::string name_;
   std::string form_;
@@ -304,9 +325,7 @@ int main(int argc, char** argv) {
   try {
     HandleSignals();
     SelectKernelFromEnvironment();
-    // Gingester's flags follow rules of their own.
     if (NameOf(argv[0]) == "gingester") return gingester::Run({argv + 1, argv + argc});
-    if (argc > 1 && argv[1] == std::string_view("gingester")) return gingester::Run({argv + 2, argv + argc});
     return CommandLine().Run(argc, argv);
   } catch (const Error& error) {
     return Report(error);

@@ -2,6 +2,7 @@
 
 #include <fmt/chrono.h>
 
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -13,6 +14,8 @@
 
 namespace millrace::gingester {
 namespace {
+
+std::atomic<LogLevel> lowest_said = LogLevel::kInfo;
 
 void EndIfUnread() {
   if (errno == EPIPE) std::_Exit(128 + SIGPIPE);
@@ -46,8 +49,10 @@ std::string LogLine(LogLevel level, std::string_view message) {
 }
 
 void Say(LogLevel level, std::string_view message) {
-  if (level >= LogLevel::kInfo) SayRaw(LogLine(level, message));
+  if (level >= lowest_said) SayRaw(LogLine(level, message));
 }
+
+void SayOnlyWarnings() { lowest_said = LogLevel::kWarning; }
 
 void SayRaw(std::string_view lines) { std::fwrite(lines.data(), 1, lines.size(), stderr); }
 

@@ -18,7 +18,8 @@ bool FlushOutput();
 // "WAR 2025-03-04T09:30:00.250Z - message", with secrets masked and control characters escaped.
 std::string LogLine(LogLevel level, std::string_view message);
 
-void Say(LogLevel level, std::string_view message);
+void Say(LogLevel level, std::string_view message);  // Nothing below kInfo is shown.
+void SayOnlyWarnings();                              // And errors, from now on.
 void SayRaw(std::string_view lines);
 
 }  // namespace millrace::gingester
