@@ -346,6 +346,14 @@ def test_the_step_splits_filters_and_rejects_whole_records(work, workers):
     assert reject["line"] == 3 and "JsonPath_1: NoSuchElementException: $.n" in reject["reason"]
 
 
+@pytest.mark.parametrize("nested", ["-t JsonPath $.n", "-t Gcli @ '-t JsonPath $.n'"])
+def test_a_failure_inside_gcli_rejects_the_record(work, nested):
+    step = ["-t", "Gcli", "@", nested, "-t", "JsonWrap", "n"]
+    assert through_step(work, step, '{"n": 5}\n{}\n', status=3) == [{"n": 5}]
+    [reject] = work.rejects("a.jsonl")
+    assert reject["line"] == 2 and "JsonPath: NoSuchElementException: $.n" in reject["reason"]
+
+
 def test_a_handler_in_the_step_saves_the_record(work):
     step = "-t JsonPath $.n -e Missing -l Out -t Missing:JsonDef @ 0 -t Out:JsonWrap n".split()
     assert through_step(work, step, '{"n": 5}\n{}\n') == [{"n": 5}, {"n": 0}]

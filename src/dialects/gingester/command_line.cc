@@ -81,7 +81,9 @@ const std::vector<Flag>& Flags();
 
 class Builder {
  public:
-  explicit Builder(const Stop& stop) : stop_(stop) { line_.nodes.push_back({.id = kSeedId, .out = kText}); }
+  Builder(const Stop& stop, Host host) : stop_(stop), host_(host) {
+    line_.nodes.push_back({.id = kSeedId, .out = kText});
+  }
 
   CommandLine Finish() { return std::move(line_); }
 
@@ -258,7 +260,7 @@ class Builder {
       id.resize(id.size() == name.size() ? 0 : id.find(':'));
     }
 
-    Draft node = MakeDraft(TransformerNamed(name), cursor.Parameters(), stop_, cache.value_or(0));
+    Draft node = MakeDraft(TransformerNamed(name), cursor.Parameters(), stop_, cache.value_or(0), host_);
     node.id = NewId(id, name);
     node.is_reported = is_reported;
     node.workers = workers ? workers : node.workers;
@@ -288,6 +290,7 @@ class Builder {
   }
 
   const Stop& stop_;
+  const Host host_;
   CommandLine line_{.last = kSeedId};
   std::vector<std::string> marks_{kSeedId};
   std::vector<std::string> link_from_;  // The first node is linked from the seed only if it is left loose.
@@ -343,9 +346,11 @@ const std::vector<Flag>& Flags() {
 
 }  // namespace
 
-Draft MakeDraft(const Transformer& transformer, std::vector<Json> parameters, const Stop& stop, size_t cache) {
+Draft MakeDraft(const Transformer& transformer, std::vector<Json> parameters, const Stop& stop, size_t cache,
+                Host host) {
   Setup setup(transformer, std::move(parameters), stop);
   setup.cache = cache;
+  setup.host = host;
   const Action& action = transformer.action;
   Draft draft{.id = std::string(transformer.name())};
   if (action.map != nullptr) draft.behaviour = [map = action.map](V visit) { visit.Emit(map(visit.in)); };
@@ -365,8 +370,8 @@ Draft MakeDraft(const Transformer& transformer, std::vector<Json> parameters, co
   return draft;
 }
 
-CommandLine ParseCommandLine(const Arguments& arguments, const Stop& stop) {
-  Builder builder(stop);
+CommandLine ParseCommandLine(const Arguments& arguments, const Stop& stop, Host host) {
+  Builder builder(stop, host);
   builder.Read(arguments);
   return builder.Finish();
 }
@@ -376,6 +381,14 @@ void Embed(CommandLine& line, Behaviour take) {
   line.nodes[0].out = kAny;
   std::ranges::find(line.nodes, line.last, &Draft::id)->links.emplace_back(kYieldId);
   line.nodes.push_back({.id = kYieldId, .behaviour = std::move(take), .out = kNothing});
+}
+
+void TakeUnhandled(CommandLine& line, Behaviour take) {
+  constexpr const char* kRejectId = "__reject__";
+  if (!line.nodes[0].handlers.empty()) return;
+  line.nodes[0].handlers = {kRejectId};
+  line.unhandled = kRejectId;
+  line.nodes.push_back({.id = kRejectId, .behaviour = std::move(take), .out = kNothing});
 }
 
 std::string FlagTable() {

@@ -33,7 +33,8 @@ struct Draft {
 };
 
 // Makes a node with no links but its routes. Throws Fault::kUsage.
-Draft MakeDraft(const Transformer& transformer, std::vector<Json> parameters, const Stop& stop, size_t cache = 0);
+Draft MakeDraft(const Transformer& transformer, std::vector<Json> parameters, const Stop& stop, size_t cache = 0,
+                Host host = Host::kProgram);
 
 struct CommandLine {
   std::vector<Draft> nodes;             // The seed, then in order of definition.
@@ -45,10 +46,13 @@ struct CommandLine {
 };
 
 // Throws Fault::kUsage with the flag that is at fault. `stop` must outlive the behaviours.
-CommandLine ParseCommandLine(const Arguments& arguments, const Stop& stop);
+CommandLine ParseCommandLine(const Arguments& arguments, const Stop& stop, Host host = Host::kProgram);
 
 // Makes it part of something larger: its seed can be of any type, and `take` gets what its last node emits.
 void Embed(CommandLine& line, Behaviour take);
+
+// Gives `take` the failures that would be logged, unless the seed has a handler. It must not throw.
+void TakeUnhandled(CommandLine& line, Behaviour take);
 
 // For --help, in Markdown.
 std::string FlagTable();

@@ -62,6 +62,10 @@ Item DescribeFailure(const circuit::Failure& failure, Stash& stash) {
   return exception;
 }
 
+std::string SummaryOfFailure(const Visit& visit) {
+  return fmt::format("{}: {}", Display(Key("transformer").Find(visit.context)), Display(visit.in));
+}
+
 Behaviour ErrorLog(std::optional<Key> stream) {
   return [stream = std::move(stream)](const Visit& visit) {
     try {

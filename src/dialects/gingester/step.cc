@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/gingester/console.h"
+#include "dialects/gingester/failures.h"
 #include "dialects/gingester/wiring.h"
 #include "engine/circuit/streams.h"
 #include "steps/rows.h"
@@ -13,7 +14,6 @@ namespace millrace {
 namespace gingester {
 namespace {
 
-constexpr const char* kRejectId = "__reject__";
 constexpr Duration kTimeToDrain = std::chrono::seconds(5);
 
 Item SeedOf(Cell record) {
@@ -58,11 +58,7 @@ class CircuitStep final : public Step {
  private:
   circuit::Plan PlanOf(CommandLine line) {
     Embed(line, [this](V v) { Take(v.in); });
-    if (line.nodes[0].handlers.empty()) {
-      line.nodes[0].handlers = {kRejectId};
-      line.nodes.push_back({.id = kRejectId, .behaviour = [this](V v) { Reject(v); }, .out = kNothing});
-    }
-    line.unhandled = line.nodes[0].handlers[0] == kRejectId ? kRejectId : kErrorLogId;
+    TakeUnhandled(line, [this](V v) { Reject(v); });
     circuit::Plan plan = Wire(std::move(line), stop_).plan;
     // A failure that a stop has caused is not the record's, whoever handles it.
     plan.describe = [this, describe = plan.describe](const circuit::Failure& failure, Stash& stash) {
@@ -84,9 +80,8 @@ class CircuitStep final : public Step {
   }
 
   void Reject(V v) {
-    static const Key node("transformer");
     const std::lock_guard lock(mutex_);
-    if (!failure_) failure_ = fmt::format("{}: {}", Display(node.Find(v.context)), Display(v.in));
+    if (!failure_) failure_ = SummaryOfFailure(v);
   }
 
   const Stop& stop_;
@@ -112,7 +107,7 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
     return {};
   }
   try {
-    const CommandLine line = ParseCommandLine(ArgumentsOf(settings, context.locator), context.stop);
+    const CommandLine line = ParseCommandLine(ArgumentsOf(settings, context.locator), context.stop, Host::kStep);
     if (line.nodes.size() == 1) Refuse("it has no transformer", "add one, as in -t JsonFlatten");
     for (const Draft& node : line.nodes) {
       if ((node.traits & kEndless) != 0) Refuse(node.id + " never ends, so it cannot run for each record");

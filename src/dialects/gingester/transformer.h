@@ -96,6 +96,9 @@ struct Family {
   std::vector<Transformer> transformers;
 };
 
+// What a command line runs as. In a step, a failure that nothing handles rejects the record; otherwise it is logged.
+enum class Host { kProgram, kStep };
+
 // The parameters of one node, and what its transformer may change about it. Everything throws Fault::kUsage.
 class Setup {
  public:
@@ -129,6 +132,7 @@ class Setup {
   std::vector<std::string> routes;
   std::optional<size_t> workers;  // Unless the command line says.
   size_t cache = 0;
+  Host host = Host::kProgram;
 
  private:
   Json values_;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/console.h"
+#include "dialects/gingester/failures.h"
 #include "dialects/gingester/probe.h"
 #include "dialects/gingester/wiring.h"
 #include "engine/circuit/streams.h"
@@ -257,38 +258,65 @@ Behaviour Throttle(Setup& s) {
   };
 }
 
-Behaviour Gcli(Setup& s) {
-  std::vector<std::pair<Text, std::string>> segments;
-  Json variables;
-  for (const Json& segment : s.List("segments")) {
-    const Json is = segment->Find("is");
-    const Json source = segment->Find("source")          ? segment->Find("source")
-                        : is && is->text() == "HOT_FILE" ? segment->Find("template")
-                                                         : nullptr;
-    if (source || !segment->is_object() || segment->Find("template")) {
-      segments.emplace_back(Text(source ? *source : *segment), source && is ? is->text() : "STRING");
+// Builds and runs a command line for each item.
+class Gcli {
+ public:
+  explicit Gcli(const Setup& s)
+      : variables_(s.Find("kwargs")), gives_context_(s.Flag("giveContext")), host_(s.host), stop_(s.stop) {
+    for (const Json& segment : s.List("segments")) Add(segment);
+    if (segments_.empty()) Refuse("it needs a command line");
+  }
+
+  void operator()(V v) const {
+    constexpr size_t kDeepest = 32;
+    thread_local size_t depth = 0;
+    if (depth == kDeepest) Fail("Gcli is nested too deeply");
+    CommandLine line = ParseCommandLine(ArgumentsFor(v), stop_, host_);
+    Embed(line, [&v](V last) { v.Emit(last.in); });
+    if (host_ == Host::kStep) {
+      TakeUnhandled(line, [&v](V failed) { v.out.Fail(v.context, Thrown("FlowException", SummaryOfFailure(failed))); });
+    }
+    circuit::Circuit nested(Wire(std::move(line), stop_).plan);
+    ++depth;
+    nested.Run(v.in, stop_, gives_context_ ? v.context : nullptr);
+    --depth;
+  }
+
+ private:
+  struct Segment {
+    Text source;
+    std::string is;  // See ReadSource.
+  };
+
+  // A template, or {source, is}, or else the object of variables.
+  void Add(const Json& segment) {
+    const std::string is = segment->Find("is") ? segment->Find("is")->text() : "STRING";
+    Json source = segment->Find("source");
+    if (!source && is == "HOT_FILE") source = segment->Find("template");
+    if (source) {
+      segments_.push_back({Text(*source), is});
+    } else if (!segment->is_object() || segment->Find("template")) {
+      segments_.push_back({Text(*segment), "STRING"});
     } else {
-      variables = segment;
+      variables_ = segment;
     }
   }
-  if (segments.empty()) Refuse("it needs a command line");
-  return [segments, variables = variables ? variables : s.Find("kwargs"), gives_context = s.Flag("giveContext"),
-          &stop = s.stop](V v) {
-    thread_local size_t depth = 0;
-    if (depth == 32) Fail("Gcli is nested too deeply");
+
+  Arguments ArgumentsFor(V v) const {
     Arguments arguments;
-    for (const auto& [source, is] : segments) {
-      std::ranges::move(ArgumentsOfFile(ReadSource(is, source(v), v.context), variables.get(), v.context),
+    for (const auto& [source, is] : segments_) {
+      std::ranges::move(ArgumentsOfFile(ReadSource(is, source(v), v.context), variables_.get(), v.context),
                         std::back_inserter(arguments));
     }
-    CommandLine line = ParseCommandLine(arguments, stop);
-    Embed(line, [&v](V last) { v.Emit(last.in); });
-    circuit::Circuit nested(Wire(std::move(line), stop).plan);
-    ++depth;
-    nested.Run(v.in, stop, gives_context ? v.context : nullptr);
-    --depth;
-  };
-}
+    return arguments;
+  }
+
+  std::vector<Segment> segments_;
+  Json variables_;
+  bool gives_context_;
+  Host host_;
+  const Stop& stop_;
+};
 
 }  // namespace
 
@@ -364,7 +392,8 @@ Family ControlTransformers() {
              return [message = s.Template("message")](V v) { throw Thrown("FlowException", message(v)); };
            }},
           {"Monkey", kAny, kSame, "interval=2", Monkey},
-          {"Gcli", kAny, kAny, "segments*... ; kwargs{} giveContext=true", Gcli},
+          {"Gcli", kAny, kAny, "segments*... ; kwargs{} giveContext=true",
+           [](Setup& s) -> Behaviour { return Gcli(s); }},
       }};
 }
 
