@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/text.h"
-#include "dialects/gingester/template/expression.h"
+#include "dialects/gingester/template/built_ins.h"
 
 namespace millrace::gingester {
 namespace {

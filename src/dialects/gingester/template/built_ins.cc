@@ -1,12 +1,14 @@
 // FreeMarker's ?built-ins, as functions of the expression tree. The value before the ? is argument 0.
 
+#include "dialects/gingester/template/built_ins.h"
+
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
 #include "base/utf8.h"
 #include "data/json.h"
-#include "dialects/gingester/template/expression.h"
+#include "dialects/gingester/template/nodes.h"
 #include "dialects/gingester/transformers/streams.h"
 #include "expr/function.h"
 #include "expr/java_regex.h"
@@ -17,6 +19,7 @@ namespace millrace::gingester {
 namespace {
 
 using C = const expr::Call&;
+using Loop = const Model::Variable&;
 using Rounding = Decimal::Rounding;
 constexpr size_t kNowhere = std::string_view::npos;
 
@@ -26,6 +29,19 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kSameAs{{
                                                                                 {"starts_with", "starts_with"},
                                                                                 {"ends_with", "ends_with"},
                                                                                 {"abs", "abs"}}};
+
+struct LoopBuiltIn {
+  std::string_view name;
+  Cell (*read)(Loop variable, Arena& arena);
+};
+
+constexpr std::array<LoopBuiltIn, 5> kLoopBuiltIns{{
+    {"counter", [](Loop v, Arena& arena) { return expr::NumberCell(Decimal(v.index + 1), arena); }},
+    {"index", [](Loop v, Arena& arena) { return expr::NumberCell(Decimal(v.index), arena); }},
+    {"has_next", [](Loop v, Arena&) { return Cell::Boolean(v.index + 1 < v.size); }},
+    {"is_first", [](Loop v, Arena&) { return Cell::Boolean(v.index == 0); }},
+    {"is_last", [](Loop v, Arena&) { return Cell::Boolean(v.index + 1 == v.size); }},
+}};
 
 Cell Number(C c, const Decimal& number) { return c.Number(number.WithoutTrailingZeros()); }
 
@@ -329,8 +345,19 @@ expr::NodePtr MakeBuiltIn(std::string_view name, const expr::Nodes& operands) {
   return expr::MakeCall(function, expr::Arguments(operands));
 }
 
+expr::NodePtr MakeLoopBuiltIn(std::string_view name, std::string variable) {
+  const auto* found = std::ranges::find(kLoopBuiltIns, name, &LoopBuiltIn::name);
+  if (found == kLoopBuiltIns.end()) return nullptr;
+  return MakeNode([variable = std::move(variable), read = found->read](expr::Evaluation& run) {
+    const Model::Variable* loop = Model::Of(run).Find(variable);
+    if (loop == nullptr || loop->size == 0) Fail(variable + " is not a loop variable");
+    return read(*loop, run.arena());
+  });
+}
+
 std::vector<std::string_view> BuiltInNames() {
-  std::vector<std::string_view> names{"counter", "has_next", "index", "is_first", "is_last", "then"};
+  std::vector<std::string_view> names{"then"};  // Which the parser makes a choice of.
+  for (const LoopBuiltIn& each : kLoopBuiltIns) names.push_back(each.name);
   for (const expr::Function& function : BuiltIns()) names.push_back(function.usage);
   for (const auto& [name, ours] : kSameAs) names.push_back(name);
   std::ranges::sort(names);

@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/gingester/key.h"
-#include "dialects/gingester/template/expression.h"
+#include "dialects/gingester/template/nodes.h"
+#include "dialects/gingester/template/parser.h"
 
 namespace millrace::gingester {
 namespace {
@@ -206,7 +207,8 @@ class Compiler {
 
   // Up to a tag that ends it.
   Statement Block() {
-    if (++in_.depth > 200) Mistake(tokens_[next_ - 1], "this is nested too deeply");
+    constexpr size_t kDeepest = 200;
+    if (++in_.depth > kDeepest) Mistake(tokens_[next_ - 1], "this is nested too deeply");
     std::vector<Statement> statements;
     while (next_ < tokens_.size()) {
       const Token& token = tokens_[next_];
