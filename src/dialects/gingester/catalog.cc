@@ -62,12 +62,12 @@ std::string InCode(const std::vector<std::string_view>& names, std::string_view 
 }  // namespace
 
 const std::vector<Family>& Families() {
-  static const std::vector<Family> families{ControlTransformers(),     StashTransformers(),   CollectionTransformers(),
-                                            GroupTransformers(),       TextTransformers(),    StreamTransformers(),
-                                            JsonReadingTransformers(), JsonTransformers(),    DsvTransformers(),
-                                            MarkupTransformers(),      PathTransformers(),    ArchiveTransformers(),
-                                            HttpTransformers(),        ProcessTransformers(), TimeTransformers(),
-                                            DatabaseTransformers(),    KafkaTransformers()};
+  static const std::vector<Family> families{
+      ControlTransformers(), StashTransformers(),   CollectionTransformers(), GroupTransformers(),
+      TextTransformers(),    StreamTransformers(),  EncodingTransformers(),   JsonReadingTransformers(),
+      JsonTransformers(),    DsvTransformers(),     XmlTransformers(),        YamlTransformers(),
+      PathTransformers(),    ArchiveTransformers(), HttpClientTransformers(), HttpServerTransformers(),
+      ProcessTransformers(), TimeTransformers(),    DatabaseTransformers(),   KafkaTransformers()};
   return families;
 }
 

@@ -25,17 +25,20 @@ Family CollectionTransformers();
 Family ControlTransformers();
 Family DatabaseTransformers();
 Family DsvTransformers();
+Family EncodingTransformers();
 Family GroupTransformers();
-Family HttpTransformers();
+Family HttpClientTransformers();
+Family HttpServerTransformers();
 Family JsonReadingTransformers();
 Family JsonTransformers();
 Family KafkaTransformers();
-Family MarkupTransformers();
 Family PathTransformers();
 Family ProcessTransformers();
 Family StashTransformers();
 Family StreamTransformers();
 Family TextTransformers();
 Family TimeTransformers();
+Family XmlTransformers();
+Family YamlTransformers();
 
 }  // namespace millrace::gingester

@@ -12,6 +12,7 @@
 #include "format/csv_row.h"
 #include "format/csv_writer.h"
 #include "format/json_lines_writer.h"
+#include "format/lines.h"
 #include "format/repair.h"
 #include "format/xlsx/workbook.h"
 
@@ -78,8 +79,6 @@ class Table {
   }
 
  private:
-  static bool IsLineEnd(char byte) { return byte == '\n' || byte == '\r'; }
-
   static const Cell* Arrays(const Batch& batch, const std::vector<const Cell*>& parts, bool even_of_one) {
     Cell* arrays = batch.arena().AllocateArray<Cell>(batch.rows());
     JsonBuilder array;

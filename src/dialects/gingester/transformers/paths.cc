@@ -305,6 +305,7 @@ bool Move(const std::string& from, const std::string& to) {
 }
 
 Behaviour PathMove(Setup& s) {
+  enum Strategy : size_t { kNone, kStemCounter, kRerender };
   return [name = s.Template("path"), makes_folders = s.Flag("mkdirs"),
           strategy = s.Choice("collisionStrategy", {"none", "stemCounter", "rerender"})](V v) {
     const Item first = PathItem(name(v));
@@ -313,8 +314,8 @@ Behaviour PathMove(Setup& s) {
       if (makes_folders) MakeFolders(Descend(path, "parent"));
       if (Absolute(path) == Absolute(v.in) || Move(v.in.text(), path.text())) return v.Emit(path, About(path));
       std::string next = path.text();
-      if (strategy == 2) next = name(With(v.context, {{"collisions", Item::Int(collisions)}}), v.in);
-      if (strategy == 1) {
+      if (strategy == kRerender) next = name(With(v.context, {{"collisions", Item::Int(collisions)}}), v.in);
+      if (strategy == kStemCounter) {
         next = first.text();
         next.insert(std::min(next.find('.', next.rfind('/') + 1), next.size()), fmt::format("-{}", collisions));
       }
