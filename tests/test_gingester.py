@@ -179,6 +179,14 @@ def test_groups_that_outgrow_their_pipes_arrive_whole(work):
     assert output(work, line) == [str(n) for rest in range(4) for n in range(rest, 400, 4)]
 
 
+@pytest.mark.parametrize("charset", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("reader, text", [("YamlToJson", "a: é\r\n"), ("DsvToJson", "a\r\né\r\n"),
+                                          ("InputStreamToJson", '{"a": "é"}'), ("XmlToJson", "<r><a>é</a></r>")])
+def test_a_byte_order_mark_names_the_charset(work, reader, text, charset):
+    work.write("a", text.encode(charset))
+    assert output(work, f"-t PathDef a -t {reader} -t StdOut") == ['{"a":"é"}']
+
+
 def test_a_search_follows_no_link(work):
     work.write("in/d/a", "")
     (work / "in/d/loop").symlink_to("..")

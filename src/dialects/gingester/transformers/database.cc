@@ -113,8 +113,7 @@ class Database {
       work();
       Run(holders_ > 0 ? "RELEASE item" : "COMMIT");
     } catch (const Error&) {
-      Run(holders_ > 0 ? "ROLLBACK TO item" : "ROLLBACK");
-      if (holders_ > 0) Run("RELEASE item");
+      RollBack();
       throw;
     }
   }
@@ -133,6 +132,15 @@ class Database {
   const bool is_postgres;
 
  private:
+  void RollBack() {
+    try {
+      Run(holders_ > 0 ? "ROLLBACK TO item" : "ROLLBACK");
+      if (holders_ > 0) Run("RELEASE item");
+    } catch (
+        const Error&) {  // NOLINT(bugprone-empty-catch): the first error has ended the transaction, and is the cause.
+    }
+  }
+
   std::recursive_mutex mutex_;
   std::unique_ptr<SqlClient> client_;
   size_t holders_ = 0;

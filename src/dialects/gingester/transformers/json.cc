@@ -52,7 +52,9 @@ double AsDouble(const JsonTree& json) {
   if (text.starts_with('+')) text.remove_prefix(1);
   double value = 0;
   const bool is_number = text.find_first_of("in") == std::string_view::npos || text.ends_with("Infinity");
-  return is_number && std::from_chars(text.begin(), text.end(), value).ptr == text.end() ? value : 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (!is_number || end != text.end()) return 0;
+  return error == std::errc::result_out_of_range ? std::strtod(std::string(text).c_str(), nullptr) : value;
 }
 
 // A whole number wraps round, and a fraction is cut to the nearest that fits.

@@ -39,7 +39,7 @@ Json YamlAsJson(const YAML::Node& yaml, size_t depth, size_t& budget) {
 }
 
 Item YamlToJson(const Item& in) {
-  const std::string text = circuit::Input(circuit::Decoded(in, "")).ReadAll();
+  const std::string text = circuit::Input(TextOf(in)).ReadAll();
   size_t budget = text.size() + 1'000'000;
   try {
     return Item::Json(YamlAsJson(YAML::Load(text), 0, budget));
