@@ -287,6 +287,12 @@ def test_a_webhook_is_called_in_order_and_retried(work, backend):
     assert "500" in reasons(work, "in.txt")[0]
 
 
+def test_no_wait_of_a_webhook_is_longer_than_max(work, backend):
+    backend.answer = lambda request: (500 if len(backend.requests) < 3 else 200, b"ok")
+    hook = webhook(backend, **{"backoffRetry.count": "2", "backoffRetry.min": "24h", "backoffRetry.max": "1ms"})
+    assert payloads(process(work, ["a"], hook)) == [b"ok"] and len(backend.requests) == 3
+
+
 def test_a_webhook_that_is_down_rejects_nothing(work, backend):
     backend.answer = lambda request: 503
     assert process(work, ["a"], webhook(backend), status=1) == []

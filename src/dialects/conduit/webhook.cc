@@ -3,11 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdlib>
 #include <memory>
-
-#include <algorithm>
-#include <climits>
 
 #include "base/log.h"
 #include "base/retry.h"
@@ -68,21 +66,31 @@ void ReadHeaders(const Settings& settings, Webhook& hook) {
   }
 }
 
+// As Conduit's backoff library has it: a bound of zero stands for the library's own, no wait is shorter than the first,
+// and max wins over min.
+RetryPolicy ReadBackoff(const Settings& settings) {
+  using namespace std::chrono_literals;
+  const auto bound = [&](std::string_view option, Duration if_zero) {
+    return settings.Interval(option) > 0s ? settings.Interval(option) : if_zero;
+  };
+  const Duration longest = bound("backoffRetry.max", 10s);
+  const double factor = std::strtod(settings.Text("backoffRetry.factor").c_str(), nullptr);
+  if (!(factor > 0 && factor < 1e6)) settings.Refuse("backoffRetry.factor", "this is no factor", "2");
+  return {.retries = static_cast<int>(std::min<int64_t>(settings.Integer("backoffRetry.count"), INT_MAX)),
+          .delay = std::min(bound("backoffRetry.min", 100ms), longest),
+          .max_delay = longest,
+          .factor = std::max(factor, 1.0)};
+}
+
 Work Build(const Settings& settings, Context& context) {
-  Webhook hook{
-      .url = {settings.Node("request.url"), context.problems},
-      .body = {settings.Node("request.body"), context.problems},
-      .method = settings.Text("request.method"),
-      .response_body = ReadReference(settings, "response.body"),
-      .retry = {.retries = static_cast<int>(std::min<int64_t>(settings.Integer("backoffRetry.count"), INT_MAX)),
-                .delay = settings.Interval("backoffRetry.min"),
-                .max_delay = settings.Interval("backoffRetry.max"),
-                .factor = std::strtod(settings.Text("backoffRetry.factor").c_str(), nullptr)}};
+  Webhook hook{.url = {settings.Node("request.url"), context.problems},
+               .body = {settings.Node("request.body"), context.problems},
+               .method = settings.Text("request.method"),
+               .response_body = ReadReference(settings, "response.body"),
+               .retry = ReadBackoff(settings)};
   ReadHeaders(settings, hook);
   if (settings.Has("response.status")) hook.response_status = ReadReference(settings, "response.status");
   if (!IsHttpToken(hook.method)) settings.Refuse("request.method", "this is not an HTTP method", "GET or POST");
-  if (!(hook.retry.factor > 0 && hook.retry.factor < 1e6))
-    settings.Refuse("backoffRetry.factor", "this is no factor", "2");
   if (const std::string body = settings.Text("request.body"); body.starts_with('.')) {
     settings.Refuse("request.body", "request.body is a template, not a reference", "'{{ toJson " + body + " }}'");
   }
