@@ -209,6 +209,12 @@ TEMPLATES = {
         'map[list:[a b] n:3 name:tide.csv] ["a","b"] b',
     '{{ gt (int "10") 9 }} {{ add (atoi .Key) 2 }} {{ mod 7 4 }} {{ default "none" .Metadata.x }}': "true 3 3 none",
     '{{ regexMatch "^t.*v" .Payload.After.name }} {{ ext .Payload.After.name }} {{ b64enc .Key }}': "true .csv MQ==",
+    '{{ printf "%s %s" .Key.Bytes .Payload.After.Bytes }} {{ .Metadata.Bytes }}':
+        '1 {"list":["a","b"],"n":3,"name":"tide.csv"} <no value>',
+    '{{ printf "%02d" .Key }}': "01",
+    '{{ printf "%d" .Payload.After.name }}': None,
+    '{{ printf "%.2f" .Payload.After.missing }}': None,
+    '{{ index .Payload.After.list -1 }}': None,
     '{{ eq .Key 1 }}': None,
     '{{ div 1 0 }}': None,
     '{{ .Key.field }}': None,

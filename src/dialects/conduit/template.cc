@@ -20,6 +20,7 @@ struct Term {
   const TemplateFunction* function = nullptr;
   std::vector<Term> arguments;
   std::vector<std::string> path;
+  bool as_bytes = false;  // It ends in .Bytes.
 };
 
 // Text, or an action, or an `if` with its two ways.
@@ -149,8 +150,9 @@ class Parser {
     SkipSpace();
     const size_t start = at_;
     if (std::optional<Term> operand = ParseOperand()) {
-      if (piped || HasOperand())
+      if (piped || HasOperand()) {
         Fail("only a function takes arguments", "write the function first, as in eq .Key \"a\"");
+      }
       return std::move(*operand);
     }
     Term call{.function = &ParseFunction()};
@@ -190,6 +192,7 @@ class Parser {
     while (Take(".") && !Word().empty()) {
       const std::string_view name = Word();
       if (!term.constant && term.function == nullptr && IsMethod(term.path, name)) {
+        term.as_bytes = name == "Bytes";
         Take(name);
         break;
       }
@@ -199,9 +202,10 @@ class Parser {
     return term;
   }
 
-  // Whether it is a method that changes nothing here. Fails if the record has no such field either.
+  // Whether it is .String of the operation, or .Bytes of data. Fails if the record has no such field either.
   static bool IsMethod(const std::vector<std::string>& path, std::string_view name) {
     const bool in_payload = !path.empty() && path[0] == "Payload";
+    if (path.size() == 1 && path[0] == "Metadata") return false;
     if (path.size() == (in_payload ? 2 : 1)) return name == (path[0] == "Operation" ? "String" : "Bytes");
     if (path.size() != (in_payload ? 1 : 0)) return false;
     using Names = std::vector<std::string_view>;
@@ -270,7 +274,7 @@ Value Evaluate(const Term& term, const Record& record) {
     }
     value = &(*value)[name];
   }
-  return *value;
+  return term.as_bytes && IsObject(*value) ? GoJson(*value) : *value;
 }
 
 void Write(const Pieces& pieces, const Record& record, bool is_url, std::string& out) {

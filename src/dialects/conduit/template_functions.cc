@@ -35,13 +35,16 @@ const std::string& Text(const Value& value) {
   return value.text();
 }
 
-// Wide enough for any 64-bit integer. As in Sprig, what is not a number counts as 0.
-long double Number(const Value& value) {
+// Wide enough for any 64-bit integer.
+std::optional<long double> NumberIn(const Value& value) {
   if (value.type() == Type::kBoolean) return value.boolean() ? 1 : 0;
   char* end = nullptr;
   const long double number = std::strtold(value.text().c_str(), &end);
-  return *end == '\0' && std::isfinite(number) ? number : 0;
+  return !value.text().empty() && *end == '\0' && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
+
+// As in Sprig, what is not a number counts as 0.
+long double Number(const Value& value) { return NumberIn(value).value_or(0); }
 
 int64_t Narrowed(long double number) {
   if (std::fabs(number) > INT64_MAX) throw Error(Fault::kBadRecord, "a number does not fit in 64 bits");
@@ -78,8 +81,9 @@ Value Equal(Arguments a) {
 Value Index(Arguments a) {
   const Value* value = a.data();
   for (const Value& key : a.subspan(1)) {
-    if (value->type() == Type::kArray && key.type() == Type::kNumber && key.uint64() < value->items().size()) {
-      value = &value->items()[key.uint64()];
+    const int64_t place = key.type() == Type::kNumber ? ParseInteger(key.text()).value_or(-1) : -1;
+    if (place >= 0 && place < std::ssize(value->items())) {
+      value = &value->items()[place];
     } else if (IsObject(*value)) {
       value = &(*value)[Text(key)];
     } else {
@@ -94,6 +98,7 @@ Value Length(Arguments a) {
 }
 
 std::string FormatOne(std::string spec, char verb, const Value& value) {
+  if ((verb == 'd' || verb == 'f') && !NumberIn(value)) Refuse(value, "is not a number", "print it with %v");
   std::array<char, 2048> text{};
   if (verb == 'd' || (verb == 'x' && value.type() == Type::kNumber)) {
     std::snprintf(text.data(), text.size(), spec.append("l").append(1, verb).c_str(), Integer(value));
