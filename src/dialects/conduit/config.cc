@@ -7,18 +7,14 @@
 #include <cstdlib>
 #include <set>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "config/yaml.h"
 
 namespace millrace::conduit {
 namespace {
 
 using Type = ConfigNode::Type;
-
-void WarnAt(const Place& place, std::string_view message) {
-  LogWarning("{}:{}: {}", place.file->name, place.line, message);
-}
 
 // How much of what follows a dollar sign Go takes for a variable, with its braces. 0 if the sign stands for itself.
 size_t VariableSize(std::string_view text) {

@@ -11,6 +11,7 @@
 #include "data/json.h"
 #include "dialects/conduit/connections.h"
 #include "dialects/conduit/record_format.h"
+#include "engine/direct_sink.h"
 #include "sinks/file.h"
 #include "sinks/kafka.h"
 #include "storage/path.h"
@@ -46,11 +47,9 @@ Outflow FileDestination(const Settings& settings, const Upstream& /*upstream*/, 
   return destination;
 }
 
-class LogSink final : public Sink {
+class LogSink final : public DirectSink {
  public:
   explicit LogSink(LogLevel level) : level_(level) {}
-
-  std::unique_ptr<Encoder> MakeEncoder() override { return std::make_unique<NoEncoder>(); }
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     for (const Row row : packet.batch->selection()) Log(level_, packet.batch->Record(row).text());

@@ -36,12 +36,6 @@ struct Upstream {
 std::optional<Outflow> ReadDestination(const Settings& connector, const std::string& id, const Upstream& upstream,
                                        Context& context);
 
-// For a sink that takes its rows from the batch.
-class NoEncoder final : public Encoder {
- public:
-  void Encode(Packet& packet, const RecordContext& /*context*/) override { packet.refused.clear(); }
-};
-
 // For the plugins that have files of their own.
 Outflow SftpDestination(const Settings& settings, const Upstream& upstream, Context& context);
 Outflow PostgresDestination(const Settings& settings, const Upstream& upstream, Context& context);

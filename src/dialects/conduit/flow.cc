@@ -9,7 +9,7 @@
 #include "config/yaml.h"
 #include "dialects/conduit/pipeline.h"
 #include "expr/regex.h"
-#include "sinks/reject_files.h"
+#include "sinks/reject_folder.h"
 
 namespace millrace {
 namespace conduit {
@@ -86,7 +86,7 @@ class Translator {
       Pipeline pipeline = common;
       pipeline.sources = std::move(sources);
       AddPipeline(std::move(pipeline), context_.stop, flow);
-      KeepRejects(flow);
+      KeepRejectsIn(context_.locator.Local("rejects") / flow.name, /*numbered=*/flow.whole_files, flow);
       RefuseLoops(flow);
     }
     return flows;
@@ -135,14 +135,6 @@ class Translator {
     if (queue.Integer("window-size") > queue.Integer("window-nack-threshold")) {
       Warn(queue, "window-size", "rejected records are kept in rejects/, and no number of them stops the pipeline");
     }
-  }
-
-  // One file for each input's name, since a followed file and a topic never end.
-  void KeepRejects(Flow& flow) const {
-    RejectFile file = NativeRejectFile(context_.locator.Local("rejects") / flow.name);
-    file.numbered = flow.whole_files;
-    flow.reject_folders = {file.folder};
-    flow.rejects = [file] { return MakeRejectFiles({file}); };
   }
 
   void RefuseLoops(const Flow& flow) const {

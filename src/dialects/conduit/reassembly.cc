@@ -11,6 +11,7 @@
 #include "dialects/conduit/connections.h"
 #include "dialects/conduit/destinations.h"
 #include "dialects/conduit/uploads.h"
+#include "engine/direct_sink.h"
 #include "expr/regex.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -92,7 +93,7 @@ Chunk ChunkAt(const Batch& batch, Row row) {
   return {std::string(text(0)), std::string(text(1)), std::string(text(2)), number(3), number(4), text(5)};
 }
 
-class Reassembly final : public Sink {
+class Reassembly final : public DirectSink {
  public:
   Reassembly(const Location& folder, bool repeats) : uploads_(folder), repeats_(repeats) {}
 
@@ -102,8 +103,6 @@ class Reassembly final : public Sink {
       whole_.push_back({file.items()[0].text(), file.items()[1].uint64()});
     }
   }
-
-  std::unique_ptr<Encoder> MakeEncoder() override { return std::make_unique<NoEncoder>(); }
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     for (const Row row : packet.batch->selection()) {

@@ -9,7 +9,7 @@
 #include "dialects/flume/interceptors.h"
 #include "dialects/flume/routing.h"
 #include "dialects/flume/source.h"
-#include "sinks/reject_files.h"
+#include "sinks/reject_folder.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -74,11 +74,7 @@ FlumeAgent Translate(const Properties& agent, const std::string& agent_name, Loc
           name.place,
           fmt::format("a source and its agent need names without a slash, of up to {} bytes together", kLongestName));
     }
-    const Location rejects = locator.Local("rejects") / flow.name;
-    flow.reject_folders = {rejects};
-    RejectFile reject_file = NativeRejectFile(rejects);
-    reject_file.numbered = false;  // Or each stretch of a file would begin another.
-    flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };
+    KeepRejectsIn(locator.Local("rejects") / flow.name, /*numbered=*/false, flow);
     journals.push_back(std::make_shared<Journal>(name.text));
     AddNodes(source, journals.back(), channels, flow);
     const std::string state_folder = ReadSource(source, name.text, journals.back(), locator, flow);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/report.h"
 #include "dialects/flume/routing.h"
 #include "dialects/flume/sink_group.h"
 
@@ -80,9 +81,10 @@ void Channels::ReadGroup(const ConfigNode& name, std::vector<ConfigNode>& ungrou
   const bool has_kafka = std::ranges::any_of(
       members, [&](const ConfigNode& member) { return SinkType(agent_.Below("sinks").Of(member)) == "kafka"; });
   if (has_kafka && members.size() > 1) {
-    Warn(name.place, fmt::format("{} has a Kafka sink, so none of its sinks stands in for another: while one is down, "
-                                 "its sources wait",
-                                 name.text));
+    WarnAt(name.place,
+           fmt::format("{} has a Kafka sink, so none of its sinks stands in for another: while one is down, "
+                       "its sources wait",
+                       name.text));
   }
 
   std::map<std::string, Taker> by_channel;

@@ -6,6 +6,7 @@
 
 #include "base/java.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "dialects/flume/escapes.h"
 #include "dialects/flume/locate.h"
 #include "dialects/flume/sinks.h"
@@ -237,7 +238,7 @@ SinkMaker ReadHdfsSink(const Properties& sink, SinkContext& context) {
   RequirePartOfName(settings, "hdfs.fileSuffix");
   ConfigNode path = settings.Node("hdfs.path");
   if (settings.Has("hdfs.path") && path.text.find(":/") == std::string::npos) {
-    Warn(path.place, "hdfs.path names no server, and Hadoop's configuration is not read, so it is a local folder");
+    WarnAt(path.place, "hdfs.path names no server, and Hadoop's configuration is not read, so it is a local folder");
   }
   const Calendar calendar = ReadCalendar(settings);
   const EscapedText folders(SplitOffEscapes(path), calendar, sink.problems());

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "dialects/flume/sinks.h"
+#include "engine/direct_sink.h"
 #include "expr/regex.h"
 #include "sinks/http.h"
 #include "steps/http/caller.h"

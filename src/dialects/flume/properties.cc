@@ -9,8 +9,8 @@
 #include <optional>
 #include <set>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "format/java_properties.h"
 
 namespace millrace::flume {
@@ -225,10 +225,10 @@ void Properties::ReportUnread() const {
     const std::string_view component = ComponentOf(key);
     if (const auto names = known.find(component); names != known.end()) {
       const auto meant = ClosestMatch(key.substr(component.size()), names->second);
-      Warn(entry.written.key_place, fmt::format("{} is unknown and has no effect{}", key,
-                                                meant ? fmt::format("; did you mean {}?", *meant) : ""));
+      WarnAt(entry.written.key_place, fmt::format("{} is unknown and has no effect{}", key,
+                                                  meant ? fmt::format("; did you mean {}?", *meant) : ""));
     } else if (unlisted.insert(component).second) {
-      Warn(entry.written.key_place, fmt::format("{}* is not in the agent's lists, and has no effect", component));
+      WarnAt(entry.written.key_place, fmt::format("{}* is not in the agent's lists, and has no effect", component));
     }
   }
 }
@@ -244,10 +244,6 @@ bool IsTrue(const ConfigNode& flag, Problems& problems) {
     problems.Add(flag.place, fmt::format("{} cannot be {}", flag.key, Quoted(flag.text)), "true or false");
   }
   return EqualsIgnoringCase(flag.text, "true");
-}
-
-void Warn(const Place& place, std::string_view message) {
-  LogWarning("{}:{}: {}", place.file->name, place.line, message);
 }
 
 }  // namespace millrace::flume

@@ -59,6 +59,4 @@ Duration TimeOf(const Settings& settings, std::string_view name, Duration unit =
 
 bool IsTrue(const ConfigNode& flag, Problems& problems);
 
-void Warn(const Place& place, std::string_view message);
-
 }  // namespace millrace::flume

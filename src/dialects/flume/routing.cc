@@ -7,6 +7,7 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
+#include "config/report.h"
 #include "steps/rows.h"
 
 namespace millrace::flume {
@@ -83,10 +84,10 @@ StepPlan PlanSelector(const Properties& source, const std::vector<ConfigNode>& c
     routes = {header != nullptr ? header->text : "flume.selector.header", branches_by_value("mapping"),
               branches_at("default"), branches_by_value("optional")};
     if (!headers.For({}).contains(routes.header)) {
-      Warn(header != nullptr ? header->place : source.place(), "no event has the header " + routes.header);
+      WarnAt(header != nullptr ? header->place : source.place(), "no event has the header " + routes.header);
     }
     if (routes.otherwise.empty()) {
-      Warn(source.place(), "selector.default is not set, so events that no mapping takes are dropped");
+      WarnAt(source.place(), "selector.default is not set, so events that no mapping takes are dropped");
     }
   } else {
     branches_at("optional");  // A channel is never full, so none is treated as less than the others.

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/retry.h"
 #include "base/units.h"
-#include "dialects/flume/sinks.h"
+#include "engine/direct_sink.h"
 
 namespace millrace::flume {
 namespace {

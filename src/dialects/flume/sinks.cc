@@ -5,14 +5,10 @@
 #include <iterator>
 
 #include "base/log.h"
+#include "engine/direct_sink.h"
 
 namespace millrace::flume {
 namespace {
-
-class IdleEncoder final : public Encoder {
- public:
-  void Encode(Packet& packet, const RecordContext& /*context*/) override { packet.refused.clear(); }
-};
 
 // As Commons IO lays it out, less the first line's offset.
 std::string HexDump(std::string_view bytes) {
@@ -63,8 +59,6 @@ SinkParts Discard(const HeaderRecipe& /*headers*/) {
 }
 
 }  // namespace
-
-std::unique_ptr<Encoder> DirectSink::MakeEncoder() { return std::make_unique<IdleEncoder>(); }
 
 std::string SinkType(const Properties& sink) {
   return sink.Type("sink", {"logger", "null", "file_roll", "hdfs", "http", "kafka"});

@@ -34,10 +34,4 @@ SinkMaker ReadHdfsSink(const Properties& sink, SinkContext& context);
 SinkMaker ReadHttpSink(const Properties& sink, SinkContext& context);
 SinkMaker ReadKafkaSink(const Properties& sink, SinkContext& context);
 
-// A sink with nothing to encode ahead of Write.
-class DirectSink : public Sink {
- public:
-  std::unique_ptr<Encoder> MakeEncoder() final;
-};
-
 }  // namespace millrace::flume

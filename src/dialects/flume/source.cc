@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/utf8.h"
+#include "config/report.h"
 #include "dialects/flume/locate.h"
 #include "expr/java_regex.h"
 #include "format/charset.h"
@@ -108,12 +109,12 @@ class SourceReader {
     if (!folder.storage->is_local()) {
       settings_.Refuse("status.file.dir", "status.file.dir must be a local folder");
     } else if (settings_.Has("status.file.dir") && !Exists(folder.path)) {
-      Warn(settings_.Node("status.file.dir").place,
-           fmt::format("{} does not exist, so a run makes it and starts with no state", folder.path));
+      WarnAt(settings_.Node("status.file.dir").place,
+             fmt::format("{} does not exist, so a run makes it and starts with no state", folder.path));
     } else if (const std::string status = (folder / (name + ".ser")).path; Exists(status)) {
-      Warn(source_.place(), fmt::format("{} is not read, so lines that Flume has sent are sent once more unless "
-                                        "process.discovered.files is false; remove it when that is settled",
-                                        status));
+      WarnAt(source_.place(), fmt::format("{} is not read, so lines that Flume has sent are sent once more unless "
+                                          "process.discovered.files is false; remove it when that is settled",
+                                          status));
     }
     return settings_.Has("status.file.dir") ? JoinPath(folder.path, ".millrace") : "";
   }
@@ -152,11 +153,11 @@ class SourceReader {
       return {};
     }
     if (quiet == 0s) {
-      Warn(place, fmt::format("timeout.start.post.process is not above 0, so no file is ever {}d", action));
+      WarnAt(place, fmt::format("timeout.start.post.process is not above 0, so no file is ever {}d", action));
       return {};
     }
     if (action == "delete") return {.action = Disposal::Action::kDelete};
-    if (!settings_.Has("processed.dir")) Warn(place, "processed.dir is not set, so files are moved to /tmp");
+    if (!settings_.Has("processed.dir")) WarnAt(place, "processed.dir is not set, so files are moved to /tmp");
     return {.action = Disposal::Action::kMove,
             .folder = settings_.Has("processed.dir") ? Locate("processed.dir") : TemporaryFolder(),
             .name = [](const FileFacts& file) { return std::string(NameOf(file.name)); },

@@ -13,7 +13,7 @@
 #include "dialects/native/pages.h"
 #include "dialects/native/source.h"
 #include "dialects/native/unpacking.h"
-#include "sinks/reject_files.h"
+#include "sinks/reject_folder.h"
 #include "sources/kafka.h"
 #include "storage/path.h"
 
@@ -213,12 +213,9 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   flow.on_failure = builder.Build(settings.Section("on_failure"), ChainBuilder::Sink::kOptional);
 
   const Settings rejects = settings.Section("rejects");
-  const Location reject_folder = LocateBeside(source, rejects.Node("folder"), rejects, locator);
-  flow.reject_folders = {reject_folder};
+  KeepRejectsIn(LocateBeside(source, rejects.Node("folder"), rejects, locator),
+                /*numbered=*/!follows && !source.Has("kafka"), flow);
   flow.replays = true;
-  RejectFile reject_file = NativeRejectFile(reject_folder);
-  reject_file.numbered = !follows && !source.Has("kafka");
-  flow.rejects = [reject_file] { return MakeRejectFiles({reject_file}); };
 
   // Before the source, which may add an output of its own.
   std::vector<FlowTest> own_tests = ReadTests(settings.Node("tests"), flow, problems);

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "engine/checks.h"
+#include "engine/direct_sink.h"
 #include "engine/run.h"
 #include "sources/folder.h"
 #include "state/sqlite_store.h"
@@ -14,16 +15,9 @@
 namespace millrace {
 namespace {
 
-class NoEncoder final : public Encoder {
- public:
-  void Encode(Packet& /*packet*/, const RecordContext& /*context*/) override {}
-};
-
-class RecordingSink final : public Sink {
+class RecordingSink final : public DirectSink {
  public:
   explicit RecordingSink(std::vector<Value>& records) : records_(records) {}
-
-  std::unique_ptr<Encoder> MakeEncoder() override { return std::make_unique<NoEncoder>(); }
 
   void Write(Packet& packet, const RecordContext& /*context*/) override {
     for (const Row row : packet.batch->selection()) records_.push_back(Value::FromCell(packet.batch->Record(row)));
