@@ -24,6 +24,10 @@ std::vector<ConfigNode> ReadDocuments(const ConfigFile& file, Problems& problems
 // The items of a list, or the entries of a map as version 1 has them, each read with `spec`. Their ids must differ.
 std::vector<Settings> ReadItems(const Settings& owner, std::string_view option, const Spec& spec);
 
+inline Option Required(std::string_view name, OptionType type, std::string_view help) {
+  return {.name = name, .type = type, .help = help, .required = true};
+}
+
 // A connector or a processor. The name of its spec is that of the plugin.
 template <typename Build>
 struct Plugin {

@@ -54,13 +54,12 @@ void CheckSdkSettings(const Settings& settings) {
 }
 
 std::vector<Option> WithSftpOptions(std::vector<Option> own) {
-  return Joined(std::move(own),
-                {{.name = "address", .type = kText, .help = "The server, as host:port.", .required = true},
-                 {.name = "hostKey", .type = kText, .help = "The server's public key.", .required = true},
-                 {.name = "username", .type = kText, .help = "Who logs in.", .required = true},
-                 {"password", kSecret, "The user's, or else that of the private key."},
-                 {"privateKeyPath", kText, "A key to log in with."},
-                 {.name = "directoryPath", .type = kText, .help = "A folder on the server.", .required = true}});
+  return Joined(std::move(own), {Required("address", kText, "The server, as host:port."),
+                                 Required("hostKey", kText, "The server's public key."),
+                                 Required("username", kText, "Who logs in."),
+                                 {"password", kSecret, "The user's, or else that of the private key."},
+                                 {"privateKeyPath", kText, "A key to log in with."},
+                                 Required("directoryPath", kText, "A folder on the server.")});
 }
 
 Location ReadSftpFolder(const Settings& settings, Context& context) {
@@ -83,21 +82,20 @@ Location ReadSftpFolder(const Settings& settings, Context& context) {
 }
 
 std::vector<Option> WithBrokerOptions(std::vector<Option> own) {
-  return Joined(std::move(own),
-                {{.name = "servers", .type = kText, .help = "Brokers, as host:port,host:port.", .required = true},
-                 {"clientID", kText, "What the brokers know the client as.", "conduit-connector-kafka"},
-                 {"tls.enabled", kBoolean, "Whether to use TLS.", "false"},
-                 {"caCert", kText, "The certificates to trust, in PEM."},
-                 {"clientCert", kText, "A certificate to log in with, in PEM."},
-                 {"clientKey", kSecret, "Its private key."},
-                 {"insecureSkipVerify", kBoolean, "Must be false.", "false"},
-                 {.name = "saslMechanism",
-                  .type = kChoice,
-                  .help = "How to log in.",
-                  .fallback = "PLAIN",
-                  .choices = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}},
-                 {"saslUsername", kText, "Who logs in."},
-                 {"saslPassword", kSecret, "That user's password."}});
+  return Joined(std::move(own), {Required("servers", kText, "Brokers, as host:port,host:port."),
+                                 {"clientID", kText, "What the brokers know the client as.", "conduit-connector-kafka"},
+                                 {"tls.enabled", kBoolean, "Whether to use TLS.", "false"},
+                                 {"caCert", kText, "The certificates to trust, in PEM."},
+                                 {"clientCert", kText, "A certificate to log in with, in PEM."},
+                                 {"clientKey", kSecret, "Its private key."},
+                                 {"insecureSkipVerify", kBoolean, "Must be false.", "false"},
+                                 {.name = "saslMechanism",
+                                  .type = kChoice,
+                                  .help = "How to log in.",
+                                  .fallback = "PLAIN",
+                                  .choices = {"PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"}},
+                                 {"saslUsername", kText, "Who logs in."},
+                                 {"saslPassword", kSecret, "That user's password."}});
 }
 
 KafkaOptions ReadBrokers(const Settings& settings) {

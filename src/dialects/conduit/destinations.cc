@@ -89,8 +89,9 @@ Outflow KafkaDestination(const Settings& settings, const Upstream& /*upstream*/,
   if (const Duration timeout = settings.Interval("deliveryTimeout"); timeout > Duration::zero()) {
     client.timeout = std::clamp<Duration>(timeout, std::chrono::seconds(1), std::chrono::minutes(5));
   }
-  if (settings.Has("batchBytes"))
+  if (settings.Has("batchBytes")) {
     options.max_message = std::clamp<int64_t>(settings.Integer("batchBytes"), 1, 512 << 20);
+  }
   if (settings.Text("acks") != "all") Warn(settings, "acks", "messages are sent in transactions, which need acks: all");
   if (const std::string topic = settings.Text("topic"); topic.find("{{") == std::string::npos) {
     if (const auto problem = kafka::TopicNameProblem(topic)) settings.Refuse("topic", *problem);
@@ -124,8 +125,9 @@ std::string S3Line(const Record& record) {
 }
 
 Outflow S3Destination(const Settings& settings, const Upstream& /*upstream*/, Context& context) {
-  if (settings.Text("format") == "parquet")
+  if (settings.Text("format") == "parquet") {
     settings.Refuse("format", "only the format json is written", "format: json");
+  }
   ConfigNode login = ConfigNode::Map(settings.place());
   for (const auto& [option, native] : {std::pair("aws.accessKeyId", "access_key"), std::pair("aws.region", "region"),
                                        std::pair("aws.secretAccessKey", "secret_key")}) {
@@ -146,10 +148,6 @@ Outflow S3Destination(const Settings& settings, const Upstream& /*upstream*/, Co
 }
 
 using DestinationPlugin = Plugin<Outflow(const Settings& settings, const Upstream& upstream, Context& context)>;
-
-Option Required(std::string_view name, OptionType type, std::string_view help) {
-  return {.name = name, .type = type, .help = help, .required = true};
-}
 
 Option Choice(std::string_view name, std::string_view help, std::vector<std::string_view> choices) {
   const std::string_view first = choices[0];

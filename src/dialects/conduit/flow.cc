@@ -23,7 +23,7 @@ const Spec& FileSpec() {
                                       .type = kChoice,
                                       .help = "Of the format.",
                                       .choices = {"2.2", "2.1", "2.0", "2", "1.1", "1.0", "1"}},
-                                     {.name = "pipelines", .type = kAny, .help = "A list of them.", .required = true}}};
+                                     Required("pipelines", kAny, "A list of them.")}};
   return spec;
 }
 
@@ -35,7 +35,7 @@ const Spec& PipelineSpec() {
                                       {"window-nack-threshold", kInteger, "Likewise."}}};
   static const Spec spec{
       .name = "pipeline",
-      .options = {{.name = "id", .type = kText, .help = "Its state is filed under this.", .required = true},
+      .options = {Required("id", kText, "Its state is filed under this."),
                   {.name = "status",
                    .type = kChoice,
                    .help = "Whether to run it.",
@@ -43,25 +43,24 @@ const Spec& PipelineSpec() {
                    .choices = {"running", "stopped"}},
                   {"name", kAny, "For people."},
                   {"description", kAny, "Likewise."},
-                  {.name = "connectors", .type = kAny, .help = "Its sources and destinations.", .required = true},
+                  Required("connectors", kAny, "Its sources and destinations."),
                   {"processors", kAny, "For the records of every source."},
                   {.name = "dead-letter-queue", .type = kSection, .help = "Also gets rejects.", .section = &queue}}};
   return spec;
 }
 
 const Spec& ConnectorSpec() {
-  static const Spec spec{
-      .name = "connector",
-      .options = {{.name = "id", .type = kText, .help = "Its name in messages and state.", .required = true},
-                  {.name = "type",
-                   .type = kChoice,
-                   .help = "source or destination.",
-                   .required = true,
-                   .choices = {"source", "destination"}},
-                  {.name = "plugin", .type = kText, .help = "Such as standalone:sftp.", .required = true},
-                  {"name", kAny, "For people."},
-                  {"settings", kMap, "The plugin's."},
-                  {"processors", kAny, "For its records alone."}}};
+  static const Spec spec{.name = "connector",
+                         .options = {Required("id", kText, "Its name in messages and state."),
+                                     {.name = "type",
+                                      .type = kChoice,
+                                      .help = "source or destination.",
+                                      .required = true,
+                                      .choices = {"source", "destination"}},
+                                     Required("plugin", kText, "Such as standalone:sftp."),
+                                     {"name", kAny, "For people."},
+                                     {"settings", kMap, "The plugin's."},
+                                     {"processors", kAny, "For its records alone."}}};
   return spec;
 }
 

@@ -191,8 +191,9 @@ void AddPipeline(Pipeline pipeline, const Stop& stop, Flow& flow) {
 
   flow.entry = {flow.Add("pipeline", std::move(plan))};
   std::vector<Links> branches;
-  for (const Outflow& destination : shared->destinations)
+  for (const Outflow& destination : shared->destinations) {
     branches.push_back({flow.Add(destination.id, destination.sink)});
+  }
   if (const auto& queue = shared->dead_letters) branches.push_back({flow.Add(queue->id, queue->sink)});
   flow.nodes[flow.entry[0]].branches = std::move(branches);
 }

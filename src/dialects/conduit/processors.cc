@@ -96,8 +96,9 @@ Work Unwrap(const Settings& settings, Context& /*context*/) {
 }
 
 Work SetField(const Settings& settings, Context& context) {
-  if (settings.Node("value").type > ConfigNode::Type::kScalar)
+  if (settings.Node("value").type > ConfigNode::Type::kScalar) {
     settings.Refuse("value", "value must be text", "quote it");
+  }
   const GoTemplate value(settings.Node("value"), context.problems);
   return Stateless([field = ReadReference(settings, "field"), value](Record& record) {
     record.Set(field, value.Render(record));
@@ -195,19 +196,16 @@ Work Fail(const Settings& settings, Context& context) {
 }
 
 const std::vector<ProcessorPlugin>& Catalog() {
-  const auto required = [](std::string_view name, OptionType type, std::string_view help) {
-    return Option{.name = name, .type = type, .help = help, .required = true};
-  };
-  static const Option field = required("field", kText, "A reference, such as .Payload.After.");
+  static const Option field = Required("field", kText, "A reference, such as .Payload.After.");
   static const std::vector<ProcessorPlugin> catalog{
       {{.name = "json.decode", .options = {field}}, DecodeJson},
       {{.name = "json.encode", .options = {field}}, EncodeJson},
       {{.name = "base64.decode", .options = {field}}, DecodeBase64},
       {{.name = "base64.encode", .options = {field}}, EncodeBase64},
       {{.name = "unwrap.opencdc", .options = {{"field", kText, field.help, ".Payload.After"}}}, Unwrap},
-      {{.name = "field.set", .options = {field, required("value", kAny, "A template.")}}, SetField},
-      {{.name = "field.rename", .options = {required("mapping", kText, "As in .Key.old:new.")}}, RenameFields},
-      {{.name = "field.exclude", .options = {required("fields", kText, "References.")}}, ExcludeFields},
+      {{.name = "field.set", .options = {field, Required("value", kAny, "A template.")}}, SetField},
+      {{.name = "field.rename", .options = {Required("mapping", kText, "As in .Key.old:new.")}}, RenameFields},
+      {{.name = "field.exclude", .options = {Required("fields", kText, "References.")}}, ExcludeFields},
       {{.name = "field.convert",
         .options = {field,
                     {.name = "type",
@@ -237,7 +235,7 @@ Reference ReadReference(const Settings& settings, std::string_view option) {
 std::vector<Processor> ReadProcessors(const Settings& owner, const std::string& owner_id, Context& context) {
   static const Spec spec{
       .name = "processor",
-      .options = {{.name = "id", .type = kText, .help = "Its name in messages.", .required = true},
+      .options = {Required("id", kText, "Its name in messages."),
                   {"plugin", kText, "What it does."},
                   {"type", kText, "What plugin was called before version 2.2."},
                   {"settings", kMap, "The plugin's."},

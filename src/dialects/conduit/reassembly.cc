@@ -19,6 +19,9 @@
 namespace millrace::conduit {
 namespace {
 
+// The columns of a row for the sink.
+enum Column : size_t { kName, kHash, kOrigin, kFileSize, kOffset, kBytes };
+
 // A file that is not chunked is one chunk.
 struct Chunk {
   std::string name;
@@ -31,7 +34,7 @@ struct Chunk {
   uint64_t end() const { return offset + bytes.size(); }
 };
 
-const std::string& Required(const Record& record, std::string_view key) {
+const std::string& MetadataOf(const Record& record, std::string_view key) {
   const std::string& text = record.metadata()[key].text();
   if (!text.empty()) return text;
   throw Error(Fault::kBadRecord, fmt::format("the metadata has no {}", key),
@@ -39,7 +42,7 @@ const std::string& Required(const Record& record, std::string_view key) {
 }
 
 uint64_t Count(const Record& record, std::string_view key, int64_t least) {
-  const std::string& text = Required(record, key);
+  const std::string& text = MetadataOf(record, key);
   if (const int64_t count = ParseInteger(text).value_or(-1); count >= least) return count;
   throw Error(Fault::kBadRecord, fmt::format("the metadata's {} cannot be {}", key, Quoted(text)));
 }
@@ -71,26 +74,30 @@ uint64_t OffsetOf(const Record& record, uint64_t file_size, uint64_t size) {
 }
 
 void Shape(const Record& record, Arena& arena, std::span<Cell> row) {
-  static const Regex kHash(R"([\w-]{1,200})");
-  const std::string& hash = Required(record, "hash");
-  if (!kHash.Matches(hash)) throw Error(Fault::kBadRecord, "the metadata's hash cannot be " + Quoted(hash));
+  static const Regex kFitForAName(R"([\w-]{1,200})");
+  const std::string& hash = MetadataOf(record, "hash");
+  if (!kFitForAName.Matches(hash)) throw Error(Fault::kBadRecord, "the metadata's hash cannot be " + Quoted(hash));
   const uint64_t file_size = Count(record, "file_size", 0);
   const Value& after = record.after();
   const Value& metadata = record.metadata();
-  row[5] =
-      IsObject(after) ? Cell::Copy(Kind::kBytes, GoJson(after), arena) : Cell::Copy(Kind::kBytes, after.text(), arena);
-  row[0] = Cell::Copy(Kind::kBytes, NameIn(record), arena);
-  row[1] = Cell::Copy(Kind::kText, hash, arena);
-  row[2] = Cell::Copy(Kind::kBytes,
-                      metadata["conduit.source.connector.id"].text() + " " + metadata["source_path"].text(), arena);
-  row[3] = Value(file_size).ToCell(arena);
-  row[4] = Value(OffsetOf(record, file_size, row[5].size)).ToCell(arena);
+  const auto copy = [&](std::string_view bytes) { return Cell::Copy(Kind::kBytes, bytes, arena); };
+  row[kBytes] = IsObject(after) ? copy(GoJson(after)) : copy(after.text());
+  row[kName] = copy(NameIn(record));
+  row[kHash] = Cell::Copy(Kind::kText, hash, arena);
+  row[kOrigin] = copy(metadata["conduit.source.connector.id"].text() + " " + metadata["source_path"].text());
+  row[kFileSize] = Value(file_size).ToCell(arena);
+  row[kOffset] = Value(OffsetOf(record, file_size, row[kBytes].size)).ToCell(arena);
 }
 
 Chunk ChunkAt(const Batch& batch, Row row) {
-  const auto text = [&](size_t column) { return batch.columns()[column].cells[row].text(); };
-  const auto number = [&](size_t column) { return static_cast<uint64_t>(*ParseInteger(text(column))); };
-  return {std::string(text(0)), std::string(text(1)), std::string(text(2)), number(3), number(4), text(5)};
+  const auto text = [&](Column column) { return batch.columns()[column].cells[row].text(); };
+  const auto number = [&](Column column) { return static_cast<uint64_t>(*ParseInteger(text(column))); };
+  return {.name = std::string(text(kName)),
+          .hash = std::string(text(kHash)),
+          .origin = std::string(text(kOrigin)),
+          .file_size = number(kFileSize),
+          .offset = number(kOffset),
+          .bytes = text(kBytes)};
 }
 
 class Reassembly final : public DirectSink {

@@ -199,7 +199,7 @@ void Record::Set(const Reference& reference, Value value) {
     throw Error(Fault::kBadRecord, fmt::format("{} can hold only UTF-8 text", reference.text()));
   }
   if (is_operation) CheckedOperation(value);
-  Find(reference);
+  Find(reference);  // Throws if the path leads into data that is not structured.
   fields_ = Edited(std::move(fields_), reference.path(), std::move(value));
 }
 

@@ -199,9 +199,7 @@ const std::vector<SourcePlugin>& Catalog() {
             {{"filePattern", kText, "A glob that names must match.", "*"},
              {"fileChunkSizeBytes", kInteger, "A file of this size or more is cut into chunks.", "3145728"}}))},
        SftpSource},
-      {{.name = "file",
-        .options = WithSdkOptions({{.name = "path", .type = kText, .help = "The file to follow.", .required = true}})},
-       FileSource},
+      {{.name = "file", .options = WithSdkOptions({Required("path", kText, "The file to follow.")})}, FileSource},
       {{.name = "kafka",
         .options = WithBrokerOptions(
             WithSdkOptions({{"topics", kText, "Their names, with commas between."},

@@ -160,7 +160,11 @@ void Uploads::Publish(const std::vector<File>& closed, const std::vector<File>& 
   for (const File& file : closed) {
     const Location draft = spool_ / file.draft;
     if (!draft.storage->Stat(draft.path)) continue;
-    file.abandoned ? folder_.storage->Remove(TemporaryFile(file.hash).path) : Complete(file);
+    if (file.abandoned) {
+      folder_.storage->Remove(TemporaryFile(file.hash).path);
+    } else {
+      Complete(file);
+    }
     draft.storage->Remove(draft.path);
   }
   if (!closed.empty()) spool_.storage->SyncFolder(spool_.path);

@@ -109,7 +109,7 @@ Work Build(const Settings& settings, Context& context) {
 ProcessorPlugin WebhookPlugin() {
   using enum OptionType;
   return {{.name = "webhook.http",
-           .options = {{.name = "request.url", .type = kText, .help = "A template.", .required = true},
+           .options = {Required("request.url", kText, "A template."),
                        {"request.method", kText, "The HTTP method.", "GET"},
                        {"request.body", kText, "A template."},
                        {"request.contentType", kText, "The same as headers.Content-Type."},

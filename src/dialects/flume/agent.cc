@@ -23,8 +23,9 @@ std::string ChooseAgent(const Properties& file, const std::string& wanted) {
   const std::vector<std::string> agents = file.Agents();
   const std::vector<std::string_view> names(agents.begin(), agents.end());
   if (agents.empty()) {
-    if (file.problems().empty())
+    if (file.problems().empty()) {
       file.problems().Add(file.place(), "no agent lists its sources", "add AGENT.sources = NAME");
+    }
   } else if (wanted.empty()) {
     if (agents.size() == 1) return agents[0];
     file.problems().Add(file.place(), "the file has several agents", "add --agent and one of " + Join(names, ", "));

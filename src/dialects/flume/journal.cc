@@ -89,9 +89,8 @@ Value::Member Journal::Metrics() const {
   const int64_t busy_seconds = (last_event_ - started_) / seconds(1);
 
   Value group = Value::Object({{"Type", "SOURCE"}});
-  const auto add = [&](std::string_view name, auto value) {
-    group.Set(name, fmt::format("{}", value));
-  };  // As Flume does.
+  // Flume gives every value as a string.
+  const auto add = [&](std::string_view name, auto value) { group.Set(name, fmt::format("{}", value)); };
   add("FilesCount", counts_.files);
   add("EventCount", counts_.events);
   add("EventThroughput", counts_.events / std::max<int64_t>(busy_seconds, 1));

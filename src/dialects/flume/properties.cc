@@ -193,8 +193,9 @@ std::string Properties::Type(std::string_view kind, const std::vector<std::strin
 
 void Properties::RefuseAny(const std::vector<std::string_view>& keys, std::string_view hint) const {
   for (const std::string_view key : keys) {
-    if (const ConfigNode* given = Find(key))
+    if (const ConfigNode* given = Find(key)) {
       problems().Add(given->key_place, fmt::format("{} is not supported", key), hint);
+    }
   }
 }
 
@@ -216,8 +217,9 @@ void Properties::ReportUnread() const {
     if (!file_->asked.contains(agent + ".sources")) other_agents.insert(agent);
   }
   std::map<std::string_view, std::vector<std::string_view>> known;  // The properties of each component.
-  for (const std::string_view key : file_->asked)
+  for (const std::string_view key : file_->asked) {
     known[ComponentOf(key)].push_back(key.substr(ComponentOf(key).size()));
+  }
 
   std::set<std::string_view> unlisted;
   for (const auto& [key, entry] : file_->entries) {
