@@ -85,13 +85,6 @@ std::string SidecarEnding(const Settings& source) {
 }
 
 void ReadChecks(const Settings& settings, Flow& flow) {
-  if (flow.source.follow && flow.read.format == InputFormat::kBytes) {
-    settings.Refuse("read", "the format bytes has no records to wait for, and does not go with follow",
-                    "use text, or leave follow out to copy whole files");
-  }
-  if (flow.source.follow && flow.read.skip_last_lines > 0) {
-    settings.Section("read").Refuse("skip_last_lines", "a followed file has no last lines", "filter them out instead");
-  }
   const Settings source = settings.Section("source");
   FileChecks checks{.sidecar = SidecarEnding(source), .skips_duplicates = source.Boolean("skip_duplicates")};
   const std::string& ending = checks.sidecar;

@@ -10,11 +10,10 @@
 #include "dialects/native/chain.h"
 #include "dialects/native/checks.h"
 #include "dialects/native/operating.h"
-#include "dialects/native/pages.h"
+#include "dialects/native/services.h"
 #include "dialects/native/source.h"
 #include "dialects/native/unpacking.h"
 #include "sinks/reject_folder.h"
-#include "sources/kafka.h"
 #include "storage/path.h"
 
 namespace millrace {
@@ -62,6 +61,18 @@ ClusterOptions ReadClusterOptions(const Settings& cluster) {
   return {.lease = cluster.Interval("lease"), .one_at_a_time = cluster.Boolean("one_at_a_time")};
 }
 
+// For a flow that follows its files.
+void RefuseWhatNeedsAnEnd(const Settings& settings, const Flow& flow) {
+  if (flow.whole_files) settings.Refuse("commit", "a followed file is never whole", "leave commit out, or follow");
+  if (flow.read.format == InputFormat::kBytes) {
+    settings.Refuse("read", "the format bytes has no records to wait for, and does not go with follow",
+                    "use text, or leave follow out to copy whole files");
+  }
+  if (flow.read.skip_last_lines > 0) {
+    settings.Section("read").Refuse("skip_last_lines", "a followed file has no last lines", "filter them out instead");
+  }
+}
+
 // A flow that read its own output would never end, and one that deleted it would lose it.
 void KeepOutputOutOfSource(const Settings& source, const Location& folder, const std::string& file_name,
                            bool is_one_file, FolderOptions& options) {
@@ -102,22 +113,6 @@ void PlanFolder(const Settings& source, const std::string& flow_file, Locator& l
     }
   }
   flow.source = PlanSource(source, std::move(options));
-}
-
-void PlanTopics(const Settings& settings, const Locator& locator, const Stop& stop, Flow& flow) {
-  const Settings source = settings.Section("source");
-  for (const Option& option : SourceSpec().options) {
-    if (option.name == "kafka" || !source.Has(option.name)) continue;
-    source.Refuse(option.name, fmt::format("{} does not go with kafka", option.name),
-                  "the options of topics go under kafka");
-  }
-  for (const char* section : {"unpack", "pgp", "read", "trailer"}) {
-    if (settings.Has(section)) settings.Refuse(section, fmt::format("{} has no effect on Kafka's messages", section));
-  }
-  flow.unpacking.reset();
-  const std::optional<Duration> history = flow.keep_history;
-  SetKafkaSource(ReadKafkaSource(source.Section("kafka"), locator), stop, flow);
-  if (settings.Has("history")) flow.keep_history = history;
 }
 
 }  // namespace
@@ -197,9 +192,9 @@ Flow LoadNativeFlow(const ConfigFile& file, const std::string& folder, Locator& 
   }
 
   const bool follows = source.Boolean("follow");
-  if (follows) flow.source.follow.emplace();  // Steps and sinks need to know.
-  if (follows && flow.whole_files) {
-    settings.Refuse("commit", "a followed file is never whole", "leave commit out, or follow");
+  if (follows) {
+    flow.source.follow.emplace();  // Steps and sinks need to know.
+    RefuseWhatNeedsAnEnd(settings, flow);
   }
 
   PlanUnpacking(settings.Section("unpack"), settings.Section("pgp"), locator, stop, flow);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -39,11 +40,13 @@ std::array<Chapter, 3> Chapters() {
 }
 
 std::string KindOf(const Option& option) {
+  using enum OptionType;
+  static const std::map<OptionType, std::string> kinds{
+      {kText, "text"},         {kSecret, "secret"}, {kBoolean, "true or false"}, {kInteger, "number"},
+      {kDuration, "duration"}, {kSize, "size"},     {kTextList, "text or list"}, {kMap, "map"},
+      {kList, "list"},         {kAny, "any"}};
   if (option.section != nullptr) return fmt::format("see *{}*", option.section->name);
-  if (option.type == OptionType::kChoice) return Join(option.choices, ", ");
-  constexpr std::array kKinds{"text", "secret",       "true or false", "number", "duration", "size",
-                              "",     "text or list", "map",           "list",   "",         "any"};
-  return kKinds[static_cast<size_t>(option.type)];
+  return option.type == kChoice ? Join(option.choices, ", ") : kinds.at(option.type);
 }
 
 std::string Describe(const Spec& spec) {

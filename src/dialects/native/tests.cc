@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/decimal.h"
 #include "base/text.h"
 #include "engine/checks.h"
 #include "engine/direct_sink.h"
@@ -50,19 +51,15 @@ class RecordingRejects final : public RejectSink {
 // An object's members may come in any order, and 1.50 is 1.5.
 bool Alike(const Value& a, const Value& b) {
   if (a.type() != b.type() || a.members().size() != b.members().size()) return false;
-  const auto digits = [](const Value& value) {
-    std::string_view text = value.text();
-    if (value.type() != Value::Type::kNumber || text.find_first_of("eE") != text.npos || text.find('.') == text.npos) {
-      return text;
-    }
-    text = text.substr(0, text.find_last_not_of('0') + 1);
-    return text.substr(0, text.find_last_not_of('.') + 1);
-  };
+  if (a.type() == Value::Type::kNumber) {
+    const std::optional<Decimal> number = Decimal::Parse(a.text());
+    if (number) return number == Decimal::Parse(b.text());
+  }
   const auto is_in_b = [&](const Value::Member& member) {
     const auto other = std::ranges::find(b.members(), member.name, &Value::Member::name);
     return other != b.members().end() && Alike(member.value, other->value);
   };
-  return digits(a) == digits(b) && std::ranges::equal(a.items(), b.items(), Alike) &&
+  return a.text() == b.text() && std::ranges::equal(a.items(), b.items(), Alike) &&
          std::ranges::all_of(a.members(), is_in_b);
 }
 
