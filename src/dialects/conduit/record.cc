@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/bytes.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "config/spec.h"
@@ -43,7 +44,7 @@ void RequireOneOf(const std::string& name, const std::vector<std::string_view>& 
 }
 
 Value CheckedOperation(const Value& operation) {
-  if (std::ranges::count(std::array{"create", "update", "delete", "snapshot"}, operation.text()) > 0) return operation;
+  if (IsOneOf(operation.text(), {"create", "update", "delete", "snapshot"})) return operation;
   throw Error(Fault::kBadRecord, Quoted(operation.text()) + " is not create, update, delete or snapshot");
 }
 

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/bytes.h"
+#include "base/names.h"
 #include "base/text.h"
 #include "data/json.h"
 #include "dialects/conduit/record.h"
@@ -249,8 +250,8 @@ std::string Printed(const Value& value) {
 }
 
 std::optional<bool> ParseGoBoolean(std::string_view text) {
-  if (std::ranges::count(std::array{"1", "t", "T", "true", "True", "TRUE"}, text) > 0) return true;
-  if (std::ranges::count(std::array{"0", "f", "F", "false", "False", "FALSE"}, text) > 0) return false;
+  if (IsOneOf(text, {"1", "t", "T", "true", "True", "TRUE"})) return true;
+  if (IsOneOf(text, {"0", "f", "F", "false", "False", "FALSE"})) return false;
   return std::nullopt;
 }
 

@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "data/json.h"
 #include "data/json_scan.h"
-#include "expr/function.h"
 
 namespace millrace::gingester {
 namespace {
@@ -219,15 +218,6 @@ std::string_view JavaTrim(std::string_view text) {
   while (!text.empty() && static_cast<uint8_t>(text.front()) <= ' ') text.remove_prefix(1);
   while (!text.empty() && static_cast<uint8_t>(text.back()) <= ' ') text.remove_suffix(1);
   return text;
-}
-
-std::string InCase(std::string_view text, bool upper) {
-  static const expr::Function* const to_lower = expr::FindFunction("lower");
-  static const expr::Function* const to_upper = expr::FindFunction("upper");
-  thread_local Arena arena;
-  arena.Reset();
-  const Cell cell = Cell::Copy(Kind::kText, text, arena);
-  return std::string((upper ? to_upper : to_lower)->apply({{&cell, 1}, arena}).text());
 }
 
 std::vector<std::string_view> SplitAt(std::string_view text, std::string_view delimiter, size_t limit) {

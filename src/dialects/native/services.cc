@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "base/names.h"
 #include "base/text.h"
 #include "dialects/native/source.h"
 #include "sources/http.h"
@@ -12,11 +11,9 @@
 namespace millrace {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
-
 void RefuseAllBut(const Settings& source, Names allowed, std::string_view why, std::string_view hint) {
   for (const Option& option : SourceSpec().options) {
-    if (!source.Has(option.name) || std::ranges::count(allowed, option.name) > 0) continue;
+    if (!source.Has(option.name) || IsOneOf(option.name, allowed)) continue;
     source.Refuse(option.name, fmt::format("{} {}", option.name, why), hint);
   }
 }

@@ -12,6 +12,7 @@
 #include "dialects/gingester/transformers/streams.h"
 #include "expr/function.h"
 #include "expr/java_regex.h"
+#include "expr/letter_case.h"
 #include "format/charset.h"
 #include "net/percent.h"
 
@@ -151,15 +152,15 @@ Cell Pad(C c) {
   return c.Text(kLeft ? all.append(c.text(0)) : all.replace(0, FirstCharacters(all, length).size(), c.text(0)));
 }
 
-std::string WithFirstIn(bool upper, std::string_view text) {
+std::string WithFirstIn(std::string (*in_case)(std::string_view), std::string_view text) {
   const std::string_view first = FirstCharacters(JavaTrim(text), 1);
-  return std::string(text).replace(first.data() - text.data(), first.size(), InCase(first, upper));
+  return std::string(text).replace(first.data() - text.data(), first.size(), in_case(first));
 }
 
 Cell Capitalize(C c) {
-  const std::string lower = InCase(c.text(0), false);
+  const std::string lower = LowerCase(c.text(0));
   std::vector<std::string> words;
-  for (const std::string_view word : Split(lower, ' ')) words.push_back(WithFirstIn(true, word));
+  for (const std::string_view word : Split(lower, ' ')) words.push_back(WithFirstIn(UpperCase, word));
   return c.Text(Join({words.begin(), words.end()}, " "));
 }
 
@@ -250,7 +251,7 @@ const std::vector<expr::Function>& BuiltIns() {
       entry("boolean", 0, 0, [](C c) { return Cell::Boolean(expr::ToBoolean(c.cells[0])); }),
       entry("c", 0, 0,
             [](C c) { return c.cells[0].kind == Kind::kText ? c.Text(JsonString(c.text(0))) : c.Part(c.text(0)); }),
-      entry("cap_first", 0, 0, [](C c) { return c.Text(WithFirstIn(true, c.text(0))); }),
+      entry("cap_first", 0, 0, [](C c) { return c.Text(WithFirstIn(UpperCase, c.text(0))); }),
       entry("capitalize", 0, 0, Capitalize),
       entry("ceiling", 0, 0, [](C c) { return c.Number(c.number(0).Round(0, Rounding::kUp)); }),
       entry("contains", 1, 1, [](C c) { return Cell::Boolean(c.text(0).find(c.text(1)) != kNowhere); }),
@@ -323,7 +324,7 @@ const std::vector<expr::Function>& BuiltIns() {
       entry("split", 1, 2, SplitText),
       entry("string", 0, 2, ToString),
       entry("trim", 0, 0, [](C c) { return c.Part(JavaTrim(c.text(0))); }),
-      entry("uncap_first", 0, 0, [](C c) { return c.Text(WithFirstIn(false, c.text(0))); }),
+      entry("uncap_first", 0, 0, [](C c) { return c.Text(WithFirstIn(LowerCase, c.text(0))); }),
       entry("url", 0, 1, [](C c) { return ForUrl(c, "!'()*"); }),
       entry("url_path", 0, 1, [](C c) { return ForUrl(c, "!'()*/"); }),
       entry("values", 0, 0, Members<false>),

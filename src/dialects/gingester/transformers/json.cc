@@ -11,6 +11,7 @@
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/lenient_json.h"
 #include "expr/java_regex.h"
+#include "expr/letter_case.h"
 
 namespace millrace::gingester {
 namespace {
@@ -231,7 +232,7 @@ std::string CamelCase(const std::string& key) {
 std::string SnakeCase(const std::string& key) {
   std::string result;
   for (const char byte : key) result.append(byte >= 'A' && byte <= 'Z' ? 1 : 0, '_') += byte;
-  return InCase(result, /*upper=*/false);
+  return LowerCase(result);
 }
 
 Item WithTextValues(const Item& in) {

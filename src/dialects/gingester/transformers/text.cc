@@ -8,6 +8,7 @@
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/console.h"
 #include "expr/java_regex.h"
+#include "expr/letter_case.h"
 #include "format/writer.h"
 
 namespace millrace::gingester {
@@ -197,8 +198,8 @@ Family TextTransformers() {
            [](Setup& s) -> Behaviour {
              return [suffix = s.Template("append")](V v) { v.Emit(Item::Text(v.in.text() + suffix(v))); };
            }},
-          {"String.Lowercase", kText, kText, "", [](const Item& in) { return Item::Text(InCase(in.text(), false)); }},
-          {"String.Uppercase", kText, kText, "", [](const Item& in) { return Item::Text(InCase(in.text(), true)); }},
+          {"String.Lowercase", kText, kText, "", [](const Item& in) { return Item::Text(LowerCase(in.text())); }},
+          {"String.Uppercase", kText, kText, "", [](const Item& in) { return Item::Text(UpperCase(in.text())); }},
           {"StringTrim", kText, kText, "dropEmpty=false",
            [](Setup& s) -> Behaviour {
              return [drops_empty = s.Flag("dropEmpty")](V v) {

@@ -14,9 +14,6 @@
 namespace millrace::gingester {
 namespace {
 
-template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
-
 struct Xml final : circuit::Thing {
   Xml(std::shared_ptr<XmlDocument> owner, XmlNode* part) : document(std::move(owner)), node(part) {}
 
@@ -40,10 +37,10 @@ Behaviour XPath(Setup& s) {
   return [path_of = s.Template("xPath")](V v) {
     const Xml& xml = static_cast<const Xml&>(v.in.thing());
     const std::string path = path_of(v);
-    const Owned<xmlXPathContext> context(xmlXPathNewContext(xml.document->get()), xmlXPathFreeContext);
+    const XmlOwned<xmlXPathContext> context(xmlXPathNewContext(xml.document->get()), xmlXPathFreeContext);
     const XmlSandbox sandbox;
-    const Owned<xmlXPathObject> found(xmlXPathNodeEval(xml.node, XmlChars(path.c_str()), context.get()),
-                                      xmlXPathFreeObject);
+    const XmlOwned<xmlXPathObject> found(xmlXPathNodeEval(xml.node, WholeXmlChars(path), context.get()),
+                                         xmlXPathFreeObject);
     if (!found || found->type != XPATH_NODESET) {
       Fail(fmt::format("{} does not select nodes: {}", Quoted(path), sandbox.first_error()));
     }
@@ -66,9 +63,7 @@ Json ElementAsJson(const XmlNode* element) {
     if (old) old->Append(value);
     object->Set(std::string(name), old ? old : value);
   };
-  for (const xmlAttr* attribute = element->properties; attribute != nullptr; attribute = attribute->next) {
-    add(XmlView(attribute->name), JsonText(TextOf(reinterpret_cast<const XmlNode*>(attribute))));
-  }
+  for (const XmlNode* attribute : AttributesOf(element)) add(XmlView(attribute->name), JsonText(TextOf(attribute)));
   for (const XmlNode* child = element->children; child != nullptr; child = child->next) {
     const bool is_text = child->type == XML_TEXT_NODE || child->type == XML_CDATA_SECTION_NODE;
     if (IsElement(child)) add(LocalName(child), ElementAsJson(child));
@@ -139,8 +134,8 @@ Behaviour XmlStream(Setup& s) {
     };
     const std::vector<XmlStep> steps = steps_of(v);
     const XmlSandbox sandbox;
-    const Owned<xmlTextReader> owned(xmlReaderForIO(read, nullptr, &source, nullptr, nullptr, XML_PARSE_NONET),
-                                     xmlFreeTextReader);
+    const XmlOwned<xmlTextReader> owned(xmlReaderForIO(read, nullptr, &source, nullptr, nullptr, XML_PARSE_NONET),
+                                        xmlFreeTextReader);
     xmlTextReader* reader = owned.get();
     int state = xmlTextReaderRead(reader);
     while (state == 1) {
