@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"
 #include "engine/circuit/streams.h"
@@ -132,12 +133,13 @@ class Database {
   const bool is_postgres;
 
  private:
+  // It fails if the error before it has ended the transaction, and that error is the one to report.
   void RollBack() {
     try {
       Run(holders_ > 0 ? "ROLLBACK TO item" : "ROLLBACK");
       if (holders_ > 0) Run("RELEASE item");
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): the first error has ended the transaction, and is the cause.
+    } catch (const Error& error) {
+      LogDebug("cannot roll back: {}", error.what());
     }
   }
 
