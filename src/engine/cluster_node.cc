@@ -85,9 +85,14 @@ class Adopter {
 
   // Returns whether nothing is left to do in it.
   bool Drain(StateStore& store) {
-    RunOptions options = host_.options;
-    options.once = true;
-    options.on_progress = nullptr;
+    // Not a copy of the whole: the host's thread is changing what its on_progress holds.
+    const RunOptions& given = host_.options;
+    const RunOptions options{.once = true,
+                             .threads = given.threads,
+                             .spool = given.spool,
+                             .restart = given.restart,
+                             .only_replays = given.only_replays,
+                             .monitor = given.monitor};
     Run run{.flow = host_.flow,
             .options = options,
             .stop = host_.stop,
