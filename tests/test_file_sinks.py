@@ -38,12 +38,18 @@ def test_a_file_that_was_there_before_is_appended_to(work):
     assert texts(work) == {"all.csv": "id\n0\n1\n"}
 
 
-def test_a_csv_with_another_header_is_not_appended_to(work):
-    work.write("out/all.csv", "name\nAda\n")
+@pytest.mark.parametrize("name, there", [
+    ("all.csv", "name\nAda\n"),
+    ("all.csv", "id,name\n7,Ada\n"),
+    ("all.csv", "id card\n7\n"),
+    ("all.tsv", "id\tname\n7\tAda\n"),
+])
+def test_a_csv_with_another_header_is_not_appended_to(work, name, there):
+    work.write(f"out/{name}", there)
     work.write("in/a.csv", "id\n1\n")
-    work.flow(sink={"file": "out/all.csv"})
+    work.flow(sink={"file": f"out/{name}"})
     assert "header" in work.run_once(status=1)
-    assert texts(work) == {"all.csv": "name\nAda\n"}
+    assert texts(work) == {name: there}
 
 
 def test_output_may_be_taken_away_between_files_but_not_edited(work):

@@ -2,13 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
+#include "format/charset.h"
 #include "storage/transfer.h"
 
 namespace millrace {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Hands `take` one piece of the text after another, until it returns false.
 void Unpack(const Location& file, Codec codec, const std::function<bool(std::string_view piece)>& take) {
@@ -54,7 +55,8 @@ std::string PreambleText(const Location& file, uint64_t size, const std::string&
     const std::string_view names(header.data(), header.size() - 1);
     const std::string start = StartOf(file, header.size(), compression);
     if (compression && start.empty()) return header;
-    if (!start.starts_with(names) || !Trim(start.substr(names.size(), 1)).empty()) throw OtherHeader(file, header);
+    const size_t line_end = std::min(start.find_first_of("\r\n", names.size()), start.size());
+    if (start.substr(0, line_end) != names) throw OtherHeader(file, header);
   }
   return EndsInsideALine(file, size, compression) ? "\n" : "";
 }
