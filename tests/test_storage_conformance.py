@@ -321,6 +321,22 @@ def test_a_cut_read_goes_on_at_the_byte(site):
 
 
 @on_servers(remote=True)
+def test_a_cut_read_does_not_download_again_what_was_read(site):
+    site.put("big", BIG)
+    storage = site.driver()
+    storage.call("open", "big", 0)
+    # A cut also loses what is in the sockets' buffers, so it comes only once the reader is known to have 5 MB.
+    site.link.stall_after(5 * MB + MB // 2)
+    start = storage.read("big", 5 * MB)
+    wait_until(lambda: site.link.faults, "the stall")
+    before = site.link.passed["down"]
+    site.link.cut_all()
+    rest = storage.read("big")
+    assert same(start + rest, BIG)
+    assert site.link.passed["down"] - before < 1.02 * len(rest)
+
+
+@on_servers(remote=True)
 def test_a_stalled_read_goes_on_at_the_byte(site):
     site.put("file", MEDIUM)
     storage = site.driver(timeout="1s")
