@@ -2,6 +2,7 @@
 
 import json
 import signal
+import socket
 from contextlib import closing
 
 import pytest
@@ -61,6 +62,31 @@ def test_rejected_messages_share_a_file_and_can_be_replayed(work, kafka):
     work.millrace("replay", "flow.yaml", "orders.rejects.jsonl")
     work.run_once()
     assert sorted(record["value"] for record in work.records()) == ["bad", "bad", "one", "three", "two"]
+
+
+def test_a_replay_does_not_commit_the_offsets_of_messages_in_hand(work, kafka):
+    read_topic(work, kafka.brokers, steps=[{"validate": "value != 'bad'"}])
+    send(kafka, ["bad"])
+    work.run_once(status=3)
+
+    # The command leaves its job in the queue, since the flow that should take it is paused.
+    with operating(work) as run:
+        run.post("pause")
+        run.await_flow(phase="paused")
+        with work.running("replay", "flow.yaml", "orders.rejects.jsonl"):
+            wait_until(lambda: "takes the records between two files" in run.log(), "the job to be queued")
+
+    # The next run fetches a message, takes the job first, and is killed while a silent server holds that message up.
+    send(kafka, ["new"])
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        held = {"when": "value = 'new'", "sink": {"http": f"http://127.0.0.1:{silent.getsockname()[1]}/"}}
+        read_topic(work, kafka.brokers, checkpoint="0s", steps=[{"validate": "true"}, {"route": {"held": held}}])
+        with work.running("run", "flow.yaml"):
+            wait_until(lambda: any(file["delivered"] for file in work.status()), "the replay's commit")
+
+    read_topic(work, kafka.brokers)
+    work.run_once()
+    assert [record["value"] for record in work.records()] == ["bad", "new"]
 
 
 def test_the_flows_own_tests_need_no_broker(work):
