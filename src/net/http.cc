@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/owned.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -14,7 +15,7 @@ namespace millrace {
 namespace {
 
 void CheckUrl(const HttpRequest& request) {
-  const std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> parsed(curl_url(), &curl_url_cleanup);
+  const auto parsed = Own(curl_url(), curl_url_cleanup);
   const CURLUcode code = request.url.find('\0') == std::string::npos
                              ? curl_url_set(parsed.get(), CURLUPART_URL, request.url.c_str(), CURLU_PATH_AS_IS)
                              : CURLUE_MALFORMED_INPUT;

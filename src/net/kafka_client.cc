@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/log.h"
 #include "base/units.h"
@@ -35,7 +36,7 @@ KafkaClient::KafkaClient(const KafkaOptions& options, const KafkaProperties& own
     return Error(Fault::kUsage, fmt::format("cannot make a client for {}: {}", name_, MaskSecrets(why.data())),
                  "check the certificate files, the login and the properties");
   };
-  Owned<rd_kafka_conf_t> conf(rd_kafka_conf_new(), rd_kafka_conf_destroy);
+  auto conf = Own(rd_kafka_conf_new(), rd_kafka_conf_destroy);
   for (const KafkaProperties* properties : {&defaults, &options.properties, &own}) {
     for (const auto& [name, value] : *properties) {
       if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), why.data(), why.size()) != RD_KAFKA_CONF_OK) {
@@ -65,7 +66,7 @@ KafkaClient::~KafkaClient() = default;
 rd_kafka_topic_t* KafkaClient::Topic(std::string_view name) {
   if (const auto found = topics_.find(name); found != topics_.end()) return found->second.get();
   const std::string terminated(name);
-  Owned<rd_kafka_topic_t> topic(rd_kafka_topic_new(get(), terminated.c_str(), nullptr), rd_kafka_topic_destroy);
+  auto topic = Own(rd_kafka_topic_new(get(), terminated.c_str(), nullptr), rd_kafka_topic_destroy);
   if (!topic) throw Failure("open the topic " + terminated, rd_kafka_last_error());
   return topics_.emplace(name, std::move(topic)).first->second.get();
 }
@@ -96,6 +97,29 @@ void KafkaClient::Await(std::string_view action, const std::function<bool(int)>&
   answered_ = true;
   trouble_code_ = 0;
   trouble_.clear();
+}
+
+std::optional<KafkaClient::TopicLayout> KafkaClient::LookUp(const std::string& topic) {
+  const std::string action = "look up the topic " + topic;
+  std::optional<TopicLayout> layout;
+  Await(action, [&](int milliseconds) {
+    const rd_kafka_metadata_t* answer = nullptr;
+    if (rd_kafka_metadata(get(), 0, Topic(topic), &answer, milliseconds) != 0) return false;
+    const auto metadata = Own(answer, rd_kafka_metadata_destroy);
+    const auto error = answer->topic_cnt == 1 ? answer->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
+    if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return true;
+    if (error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || answer->broker_cnt == 0) {
+      stop_.Sleep(std::chrono::milliseconds(milliseconds));
+      return false;
+    }
+    if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw Failure(action, error);
+    layout = {.broker = answer->orig_broker_id >= 0 ? answer->orig_broker_id : answer->brokers[0].id};
+    for (const auto& partition : std::span(answer->topics[0].partitions, answer->topics[0].partition_cnt)) {
+      layout->partitions.push_back(partition.id);
+    }
+    return true;
+  });
+  return layout;
 }
 
 Error KafkaClient::Failure(std::string_view action, int code, std::string_view why) const {

@@ -1,12 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
+#include "base/owned.h"
 #include "base/stop.h"
 #include "net/kafka_options.h"
 
@@ -36,6 +39,14 @@ class KafkaClient {
   // and sooner if a broker refuses the login or its certificate is not trusted.
   void Await(std::string_view action, const std::function<bool(int milliseconds)>& attempt);
 
+  struct TopicLayout {
+    int32_t broker = 0;  // One that knows the topic.
+    std::vector<int32_t> partitions;
+  };
+
+  // Nothing if there is no such topic. Waits while it has no leader.
+  std::optional<TopicLayout> LookUp(const std::string& topic);
+
   // "cannot ACTION in kafka://BROKERS: WHY", with the fault and the hint that fit an rd_kafka_resp_err_t. An outage is
   // Fault::kUnavailable until a wait has succeeded, and kInterrupted from then on.
   Error Failure(std::string_view action, int code, std::string_view why = {}) const;
@@ -44,9 +55,6 @@ class KafkaClient {
   int coordinator_losses() const { return coordinator_losses_; }
 
  private:
-  template <typename T>
-  using Owned = std::unique_ptr<T, void (*)(T*)>;
-
   void NoteTrouble(int code, std::string_view reason);
 
   std::string name_;

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <memory>
 #include <set>
 
 #include "base/log.h"
+#include "base/owned.h"
 #include "base/text.h"
 
 namespace millrace {
@@ -129,7 +129,7 @@ void ReadProperties(const Settings& settings, KafkaOptions& options) {
 
 std::optional<std::string> KafkaOptions::Set(const std::string& property, const std::string& value) {
   if (IsSecret(property)) RegisterSecret(value);
-  const std::unique_ptr<rd_kafka_conf_t, void (*)(rd_kafka_conf_t*)> trial(rd_kafka_conf_new(), rd_kafka_conf_destroy);
+  const auto trial = Own(rd_kafka_conf_new(), rd_kafka_conf_destroy);
   std::array<char, 512> why{};
   if (rd_kafka_conf_set(trial.get(), property.c_str(), value.c_str(), why.data(), why.size()) != RD_KAFKA_CONF_OK) {
     return MaskSecrets(why.data());

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "base/log.h"
+#include "base/owned.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -41,8 +42,7 @@ bool IsPostgresUrl(std::string_view text) {
 }
 
 std::string CheckPostgresUrl(const std::string& url) {
-  const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> parsed(PQconninfoParse(url.c_str(), nullptr),
-                                                                              PQconninfoFree);
+  const auto parsed = Own(PQconninfoParse(url.c_str(), nullptr), PQconninfoFree);
   // libpq's own message would quote the password.
   const auto malformed = [] {
     return Error(Fault::kUsage, "this is not a PostgreSQL URL",

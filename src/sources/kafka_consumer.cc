@@ -4,7 +4,6 @@
 #include <librdkafka/rdkafka.h>
 
 #include <algorithm>
-#include <memory>
 #include <span>
 
 #include "base/bytes.h"
@@ -20,11 +19,6 @@ using Offsets = KafkaConsumer::Offsets;
 
 constexpr Duration kLookEvery = std::chrono::seconds(10);  // For new partitions, and for brokers that have gone silent.
 constexpr int kCommitMilliseconds = 5000;
-
-template <typename T>
-std::unique_ptr<T, void (*)(T*)> Own(T* pointer, void (*destroy)(T*)) {
-  return {pointer, destroy};
-}
 
 auto ListOf(const Offsets& offsets) {
   auto list = Own(rd_kafka_topic_partition_list_new(0), rd_kafka_topic_partition_list_destroy);
@@ -85,26 +79,12 @@ KafkaConsumer::KafkaConsumer(KafkaSourceOptions options, const Stop& stop)
 std::vector<KafkaConsumer::Partition> KafkaConsumer::FindPartitions() {
   std::vector<Partition> partitions;
   for (const std::string& topic : options_.topics) {
-    const std::string action = "look up the topic " + topic;
-    client_.Await(action, [&](int milliseconds) {
-      const rd_kafka_metadata_t* answer = nullptr;
-      if (rd_kafka_metadata(client_.get(), 0, client_.Topic(topic), &answer, milliseconds) != 0) return false;
-      const auto metadata = Own(answer, rd_kafka_metadata_destroy);
-      const auto error = answer->topic_cnt == 1 ? answer->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
-      if (error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) {
-        stop_.Sleep(std::chrono::milliseconds(milliseconds));
-        return false;
-      }
-      if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
-        throw Error(Fault::kNotFound, fmt::format("there is no topic {} in {}", topic, options_.client.name()),
-                    "create it, or correct its name");
-      }
-      if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure(action, error);
-      for (const auto& partition : std::span(answer->topics[0].partitions, answer->topics[0].partition_cnt)) {
-        partitions.emplace_back(topic, partition.id);
-      }
-      return true;
-    });
+    const std::optional<KafkaClient::TopicLayout> layout = client_.LookUp(topic);
+    if (!layout) {
+      throw Error(Fault::kNotFound, fmt::format("there is no topic {} in {}", topic, options_.client.name()),
+                  "create it, or correct its name");
+    }
+    for (const int32_t partition : layout->partitions) partitions.emplace_back(topic, partition);
   }
   next_look_ = Now() + kLookEvery;
   return partitions;

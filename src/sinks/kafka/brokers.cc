@@ -12,14 +12,6 @@
 namespace millrace::kafka {
 namespace {
 
-template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
-
-template <typename T>
-Owned<T> Own(T* pointer, void (*destroy)(T*)) {
-  return {pointer, destroy};
-}
-
 Message::Bytes View(const void* data, size_t size) {
   return data != nullptr ? Message::Bytes({static_cast<const char*>(data), size}) : std::nullopt;
 }
@@ -33,13 +25,14 @@ class RdBrokers final : public Brokers {
         client_(options, {{"isolation.level", "read_uncommitted"}}, stop) {}
 
   std::optional<TopicFacts> Describe(const std::string& topic) override {
-    const std::optional<int32_t> broker = Find(topic);
-    if (!broker) return std::nullopt;
+    const std::optional<KafkaClient::TopicLayout> layout = client_.LookUp(topic);
+    if (!layout) return std::nullopt;
     const auto resource =
         Own(rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str()), rd_kafka_ConfigResource_destroy);
     const std::string action = "read the configuration of the topic " + topic;
     const auto reply = Ask(action, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, [&](auto* options, auto* queue) {
-      rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);  // Any can answer; the controller may be down.
+      // Any broker can answer, and the controller may be down.
+      rd_kafka_AdminOptions_set_broker(options, layout->broker, nullptr, 0);
       std::array resources{resource.get()};
       rd_kafka_DescribeConfigs(client_.get(), resources.data(), resources.size(), options, queue);
     });
@@ -81,7 +74,7 @@ class RdBrokers final : public Brokers {
     }
     // The other brokers hear of it a little later.
     client_.Await(action, [&](int milliseconds) {
-      if (Find(topic)) return true;
+      if (client_.LookUp(topic)) return true;
       stop_.Sleep(std::chrono::milliseconds(milliseconds));
       return false;
     });
@@ -152,27 +145,6 @@ class RdBrokers final : public Brokers {
       if (value != nullptr && name == "cleanup.policy") facts.cleanup_policy = value;
     }
     return facts;
-  }
-
-  // A broker that knows the topic, if it exists.
-  std::optional<int32_t> Find(const std::string& topic) {
-    const std::string action = "look up the topic " + topic;
-    std::optional<int32_t> broker;
-    client_.Await(action, [&](int milliseconds) {
-      const rd_kafka_metadata_t* answer = nullptr;
-      if (rd_kafka_metadata(client_.get(), 0, client_.Topic(topic), &answer, milliseconds) != 0) return false;
-      const auto metadata = Own(answer, rd_kafka_metadata_destroy);
-      const auto error = answer->topic_cnt == 1 ? answer->topics[0].err : RD_KAFKA_RESP_ERR__BAD_MSG;
-      if (error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) return true;
-      if (error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || answer->broker_cnt == 0) {
-        stop_.Sleep(std::chrono::milliseconds(milliseconds));
-        return false;
-      }
-      if (error != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure(action, error);
-      broker = answer->orig_broker_id >= 0 ? answer->orig_broker_id : answer->brokers[0].id;
-      return true;
-    });
-    return broker;
   }
 
   Owned<rd_kafka_event_t> Ask(const std::string& action, rd_kafka_admin_op_t operation,

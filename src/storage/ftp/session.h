@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/owned.h"
 #include "net/curl.h"
 #include "storage/remote/connection.h"
 #include "storage/remote/protocol.h"
@@ -78,8 +78,8 @@ class FtpSession {
   const Server server_;
   const FtpSettings settings_;
   Curl curl_;
-  std::unique_ptr<void, void (*)(void*)> multi_;  // Keeps the connection.
-  int socket_ = -1;                               // Of the control connection, while libcurl keeps it open.
+  Owned<void> multi_;  // Keeps the connection.
+  int socket_ = -1;    // Of the control connection, while libcurl keeps it open.
   bool binary_ = false;
   FtpReply reply_;
   bool transfer_began_ = false;

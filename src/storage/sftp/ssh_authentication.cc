@@ -3,13 +3,14 @@
 
 #include <optional>
 
+#include "base/owned.h"
 #include "base/text.h"
 #include "storage/sftp/ssh_session.h"
 
 namespace millrace::sftp {
 namespace {
 
-using Key = std::unique_ptr<ssh_key_struct, void (*)(ssh_key)>;
+using Key = Owned<ssh_key_struct>;
 
 // The passphrase is never null, for which OpenSSL would ask on the terminal.
 Key LoadKey(const std::string& identity, const std::string& passphrase) {

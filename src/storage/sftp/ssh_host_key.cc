@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/owned.h"
 #include "base/text.h"
 #include "storage/sftp/ssh_session.h"
 
@@ -18,7 +19,7 @@ struct HostKey {
 };
 
 std::string TakeText(char* text) {
-  const std::unique_ptr<char, void (*)(char*)> owned(text, ssh_string_free_char);
+  const auto owned = Own(text, ssh_string_free_char);
   if (text == nullptr) throw Reason(Fault::kUnavailable, "the host key cannot be read");
   return text;
 }
@@ -26,7 +27,7 @@ std::string TakeText(char* text) {
 HostKey KeyOfServer(ssh_session session) {
   ssh_key key = nullptr;
   if (ssh_get_server_publickey(session, &key) != SSH_OK) throw SshFailure(session);
-  const std::unique_ptr<ssh_key_struct, void (*)(ssh_key)> owned(key, ssh_key_free);
+  const auto owned = Own(key, ssh_key_free);
   char* base64 = nullptr;
   ssh_pki_export_pubkey_base64(key, &base64);
   HostKey shown{.kind = ssh_key_type_to_char(ssh_key_type(key)), .base64 = TakeText(base64)};

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
+#include "base/owned.h"
 #include "storage/descriptor.h"
 #include "storage/sftp/ssh_options.h"
 #include "storage/sftp/wire.h"
@@ -21,7 +21,7 @@ class SshSession {
   ssh_session_struct* get() const { return session_.get(); }
 
  private:
-  std::unique_ptr<ssh_session_struct, void (*)(ssh_session_struct*)> session_;
+  Owned<ssh_session_struct> session_;
 };
 
 // Why a call on the session failed or ran out of time.
