@@ -35,6 +35,19 @@ std::vector<std::string> HeaderLines(const HttpRequest& request) {
 
 }  // namespace
 
+std::optional<HttpHeader> ParseHeaderLine(std::string_view line) {
+  const size_t colon = line.find(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  return HttpHeader{std::string(line.substr(0, colon)), std::string(Trim(line.substr(colon + 1)))};
+}
+
+std::optional<std::string_view> FindHeader(std::span<const HttpHeader> headers, std::string_view name) {
+  for (const HttpHeader& header : headers) {
+    if (EqualsIgnoringCase(header.name, name)) return header.value;
+  }
+  return std::nullopt;
+}
+
 std::string HttpRequest::Describe() const {
   constexpr size_t kLongest = 200;
   std::string shown = url.substr(0, url.find_first_of("?#"));
@@ -44,13 +57,6 @@ std::string HttpRequest::Describe() const {
     if (at != std::string::npos && at >= host) shown.erase(host, at + 1 - host);
   }
   return Printable(fmt::format("{} {}", method, MaskSecrets(shown).substr(0, kLongest)));
-}
-
-std::optional<std::string_view> HttpResponse::Header(std::string_view name) const {
-  for (const HttpHeader& header : headers) {
-    if (EqualsIgnoringCase(header.name, name)) return header.value;
-  }
-  return std::nullopt;
 }
 
 std::optional<Duration> HttpResponse::RetryAfter() const {
@@ -135,14 +141,13 @@ HttpResponse HttpClient::Finish(const HttpRequest& request, int curl_code) {
 
 void HttpClient::TakeHeader(std::string_view line) {
   constexpr size_t kMostHeaders = 500;
-  const size_t colon = line.find(':');
   if (line.empty()) {
     inside_head_ = false;
   } else if (line.starts_with("HTTP/")) {
     inside_head_ = true;
     response_.headers.clear();  // Those of a proxy, a redirect or a 100 Continue.
-  } else if (colon != std::string_view::npos && response_.headers.size() < kMostHeaders) {
-    response_.headers.push_back({std::string(line.substr(0, colon)), std::string(Trim(line.substr(colon + 1)))});
+  } else if (auto header = ParseHeaderLine(line); header && response_.headers.size() < kMostHeaders) {
+    response_.headers.push_back(std::move(*header));
   }
 }
 

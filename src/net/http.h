@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,12 @@ struct HttpHeader {
   std::string name;
   std::string value;
 };
+
+// "Name: value". Nothing if the line has no colon.
+std::optional<HttpHeader> ParseHeaderLine(std::string_view line);
+
+// The value of the first header of that name, in any letter case.
+std::optional<std::string_view> FindHeader(std::span<const HttpHeader> headers, std::string_view name);
 
 struct HttpRequest {
   std::string method = "GET";
@@ -37,8 +44,7 @@ struct HttpResponse {
 
   bool ok() const { return status >= 200 && status < 300; }
 
-  // The first header of that name, in any letter case.
-  std::optional<std::string_view> Header(std::string_view name) const;
+  std::optional<std::string_view> Header(std::string_view name) const { return FindHeader(headers, name); }
 
   // How long the server asks to be left alone, whether it gave seconds or a date.
   std::optional<Duration> RetryAfter() const;

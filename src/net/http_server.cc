@@ -33,9 +33,7 @@ class MeteredStream final : public httplib::Stream {
     allowance_ = 2 * max_body_ + kLargestHead;
     std::vector<HttpHeader> headers;
     for (const std::string_view line : Split(std::string_view(head_).substr(head_.find('\n')), '\n')) {
-      const size_t colon = line.find(':');
-      if (colon == std::string_view::npos) continue;
-      headers.push_back({std::string(line.substr(0, colon)), std::string(Trim(line.substr(colon + 1)))});
+      if (std::optional<HttpHeader> header = ParseHeaderLine(line)) headers.push_back(std::move(*header));
     }
     return headers;
   }
@@ -84,9 +82,7 @@ class HttpServer::Impl final : public httplib::Server {
     Route();
 
     errno = 0;
-    const int port = address.port == 0                          ? bind_to_any_port(address.host)
-                     : bind_to_port(address.host, address.port) ? address.port
-                                                                : -1;
+    const int port = Bind();
     if (port < 0) {
       throw millrace::Error(Fault::kUnavailable,
                             fmt::format("cannot listen on {}:{}: {}", address.host, address.port,
@@ -107,6 +103,12 @@ class HttpServer::Impl final : public httplib::Server {
   ListenAddress address;
 
  private:
+  // Returns the port, or -1.
+  int Bind() {
+    if (address.port == 0) return bind_to_any_port(address.host);
+    return bind_to_port(address.host, address.port) ? address.port : -1;
+  }
+
   void Route() {
     const auto bare = [this](const httplib::Request& in, httplib::Response& out) { Send(Answer(in, nullptr), out); };
     const auto with_body = [this](const httplib::Request& in, httplib::Response& out,
@@ -204,13 +206,6 @@ ListenAddress ListenAddress::Parse(std::string_view text) {
   ListenAddress address{.port = static_cast<int>(port)};
   if (!host.empty()) address.host = host;
   return address;
-}
-
-std::optional<std::string_view> IncomingRequest::Header(std::string_view name) const {
-  for (const HttpHeader& header : headers) {
-    if (EqualsIgnoringCase(header.name, name)) return header.value;
-  }
-  return std::nullopt;
 }
 
 HttpServer::HttpServer(const HttpServerOptions& options, Handler handler)

@@ -36,8 +36,7 @@ struct IncomingRequest {
   std::string body;
   std::string peer;  // Its IP address.
 
-  // The first header of that name, in any letter case.
-  std::optional<std::string_view> Header(std::string_view name) const;
+  std::optional<std::string_view> Header(std::string_view name) const { return FindHeader(headers, name); }
 };
 
 // Serves plain HTTP on threads of its own for as long as it lives. The head of a request may be 64 KiB and each of its

@@ -8,6 +8,7 @@
 #include <array>
 #include <map>
 
+#include "base/bytes.h"
 #include "base/log.h"
 #include "base/owned.h"
 #include "base/text.h"
@@ -91,9 +92,13 @@ Postgres::Postgres(const Options& options, const Stop& stop)
 
 Postgres::Result Postgres::Try(const std::string& statement,
                                const std::vector<std::optional<std::string>>& parameters) {
-  Queue({statement, parameters});
-  Sent(1);
+  Start({statement, parameters});
   return LastResult();
+}
+
+void Postgres::Start(const Statement& statement) {
+  Queue(statement);
+  Sent(1);
 }
 
 Postgres::Result Postgres::Run(const std::string& statement,
@@ -137,11 +142,10 @@ void Postgres::Put(std::string_view data) { Sent(PQputCopyData(get(), data.data(
 Error Postgres::Failure(const pg_result& result, std::string_view action) const {
   if (EndsConnection(result)) return Lost(ServerReason(result));
   const std::string_view state = SqlState(result);
-  const bool is_conflict = state.starts_with("40");  // A deadlock, or a failure to serialise.
-  return {state == "42501" ? Fault::kDenied
-          : is_conflict    ? Fault::kInterrupted
-                           : Fault::kUnavailable,
-          fmt::format("cannot {} in {}: {}", action, name_, ServerReason(result)),
+  Fault fault = Fault::kUnavailable;
+  if (state == "42501") fault = Fault::kDenied;              // A lack of rights.
+  if (state.starts_with("40")) fault = Fault::kInterrupted;  // A deadlock, or a failure to serialise.
+  return {fault, fmt::format("cannot {} in {}: {}", action, name_, ServerReason(result)),
           OneLine(PQresultErrorField(&result, PG_DIAG_MESSAGE_HINT))};
 }
 
@@ -233,13 +237,7 @@ std::string ServerReason(const pg_result& result) {
 
 std::string QuoteIdentifier(std::string_view name) { return fmt::format("\"{}\"", ReplaceAll(name, "\"", "\"\"")); }
 
-std::string SpellBytea(std::string_view bytes) {
-  constexpr std::string_view kDigits = "0123456789abcdef";
-  std::string text = "\\x";
-  text.reserve(2 + 2 * bytes.size());
-  for (const unsigned char byte : bytes) text.append({kDigits[byte / 16], kDigits[byte % 16]});
-  return text;
-}
+std::string SpellBytea(std::string_view bytes) { return "\\x" + HexDigits(bytes); }
 
 std::string ReadBytea(const char* text) {
   size_t size = 0;

@@ -70,10 +70,13 @@ class Postgres {
   // "cannot ACTION in the database: the server's reason", with the fault that fits its SQLSTATE.
   Error Failure(const pg_result& result, std::string_view action) const;
 
+  // Try in two halves, for a caller that takes the results one at a time.
+  void Start(const Statement& statement);
+  Result NextResult();  // As PQgetResult.
+
   // For the rest of libpq. The connection is non-blocking: give what a PQsend or PQput function returned to Sent.
   pg_conn* get() const { return connection_.get(); }
   void Sent(int status);
-  Result NextResult();  // As PQgetResult.
 
   const std::string& name() const { return name_; }  // The URL without secrets.
 

@@ -24,11 +24,6 @@ bool IsMadeOf(std::string_view text, std::string_view others) {
   return !text.empty() && std::ranges::all_of(text, [&](char c) { return IsAlphanumericOr(c, others); });
 }
 
-bool StartsWithEscape(std::string_view text) {
-  const auto is_hex = [](char c) { return std::isxdigit(static_cast<unsigned char>(c)) != 0; };
-  return text.size() >= 3 && text[0] == '%' && is_hex(text[1]) && is_hex(text[2]);
-}
-
 std::string DecodePart(std::string_view text) {
   std::string decoded = PercentDecode(text);
   if (decoded.find('\0') != kNone) throw Error(Fault::kUsage, "a URI cannot hold %00", "write a percent sign as %25");
@@ -102,22 +97,6 @@ ParsedUri ParseUri(std::string_view text) {
 std::string HostAndPort(std::string_view host, int port) {
   const std::string name = host.find(':') == kNone ? std::string(host) : fmt::format("[{}]", PercentEncode(host, ":"));
   return port == 0 ? name : fmt::format("{}:{}", name, port);
-}
-
-std::string EscapePercentSigns(std::string_view text) {
-  std::string escaped;
-  for (; !text.empty(); text.remove_prefix(1)) escaped += StartsWithEscape(text) ? "%25" : text.substr(0, 1);
-  return escaped;
-}
-
-std::string PercentDecode(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    const bool escape = StartsWithEscape(text);
-    decoded += escape ? static_cast<char>(std::stoi(std::string(text.substr(1, 2)), nullptr, 16)) : text[0];
-    text.remove_prefix(escape ? 3 : 1);
-  }
-  return decoded;
 }
 
 }  // namespace millrace

@@ -30,9 +30,4 @@ ParsedUri ParseAuthority(std::string_view text);
 // "host:port", with brackets around an IPv6 address. Port 0 is left out.
 std::string HostAndPort(std::string_view host, int port);
 
-// Escapes only the "%" signs that ParseUri would take for escapes, which leaves a path easy to read.
-std::string EscapePercentSigns(std::string_view text);
-
-std::string PercentDecode(std::string_view text);
-
 }  // namespace millrace

@@ -22,6 +22,13 @@ std::optional<std::string> TextOf(Cell parameter, size_t number) {
   return std::string(parameter.text());
 }
 
+std::vector<std::optional<std::string>> TextsOf(const SqlCall& call) {
+  std::vector<std::optional<std::string>> texts;
+  texts.reserve(call.parameters.size());
+  for (const Cell parameter : call.parameters) texts.push_back(TextOf(parameter, texts.size() + 1));
+  return texts;
+}
+
 Cell FirstRowAt(const PGresult& result, int column, Arena& arena) {
   // The built-in types have these numbers in every version.
   enum : Oid {
@@ -55,8 +62,8 @@ Cell FirstRowAt(const PGresult& result, int column, Arena& arena) {
       try {
         return ParseJson(text, arena);
       } catch (const JsonError&) {
-        return Cell::Copy(Kind::kText, text,
-                          arena);  // Too deep for us. The calls are committed, so it cannot be refused.
+        // Too deep for us. The calls are committed, so it cannot be refused.
+        return Cell::Copy(Kind::kText, text, arena);
       }
     default:
       return Cell::Copy(Kind::kText, text, arena);
@@ -89,9 +96,8 @@ class PostgresClient final : public SqlClient {
                                                 {"SET LOCAL DateStyle = ISO"}};
     const size_t first = statements.size();
     for (const SqlCall& call : calls) {
-      auto& [text, parameters] = statements.emplace_back();
-      text = read_only_ ? WithTwoRowsAtMost(call.statement) : call.statement;
-      for (const Cell parameter : call.parameters) parameters.push_back(TextOf(parameter, parameters.size() + 1));
+      statements.push_back(
+          {read_only_ ? WithTwoRowsAtMost(call.statement) : std::string(call.statement), TextsOf(call)});
     }
     statements.push_back({"COMMIT"});
 
@@ -109,14 +115,7 @@ class PostgresClient final : public SqlClient {
   }
 
   std::vector<SqlColumn> Stream(const SqlCall& call, const std::function<void(std::span<const Cell>)>& take) override {
-    std::vector<std::optional<std::string>> texts;
-    texts.reserve(call.parameters.size());
-    for (const Cell parameter : call.parameters) texts.push_back(TextOf(parameter, texts.size() + 1));
-    std::vector<const char*> values;
-    std::ranges::transform(texts, std::back_inserter(values),
-                           [](const auto& text) { return text ? text->c_str() : nullptr; });
-    connection_.Sent(PQsendQueryParams(connection_.get(), std::string(call.statement).c_str(),
-                                       static_cast<int>(values.size()), nullptr, values.data(), nullptr, nullptr, 0));
+    connection_.Start({std::string(call.statement), TextsOf(call)});
     PQsetSingleRowMode(connection_.get());
 
     Postgres::Result last;
