@@ -195,13 +195,15 @@ void Postgres::Await(bool also_for_room) {
   pollfd socket{PQsocket(get()), static_cast<short>(POLLIN | (also_for_room ? POLLOUT : 0)), 0};
   for (const Instant start = Now(); socket.fd >= 0 && poll(&socket, 1, kTickMilliseconds) <= 0;) {
     const Duration limit = stop_.requested() ? std::min(timeout_, kPatienceWhenStopping) : timeout_;
-    if (Now() - start > limit) throw Lost("it did not answer for " + FormatDuration(limit));
+    if (Now() - start <= limit) continue;
+    throw Lost("it did not answer for " + FormatDuration(limit),
+               "look in pg_stat_activity for a lock or a slow statement");
   }
   if (PQconsumeInput(get()) == 0) throw Lost(OneLine(PQerrorMessage(get())));
 }
 
-Error Postgres::Lost(std::string_view why) const {
-  return {Fault::kInterrupted, fmt::format("lost the connection to {}: {}", name_, why)};
+Error Postgres::Lost(std::string_view why, std::string hint) const {
+  return {Fault::kInterrupted, fmt::format("lost the connection to {}: {}", name_, why), std::move(hint)};
 }
 
 bool Failed(const pg_result& result) { return PQresultStatus(&result) == PGRES_FATAL_ERROR; }

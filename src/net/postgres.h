@@ -85,7 +85,7 @@ class Postgres {
   Result LastResult();
   Result UnlessLost(Result result) const;
   void Await(bool also_for_room);
-  Error Lost(std::string_view why) const;
+  Error Lost(std::string_view why, std::string hint = {}) const;
 
   std::string name_;
   Duration timeout_;

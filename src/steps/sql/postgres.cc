@@ -17,7 +17,8 @@ std::optional<std::string> TextOf(Cell parameter, size_t number) {
   if (parameter.is_null()) return std::nullopt;
   if (parameter.kind == Kind::kBytes) return SpellBytea(parameter.text());
   if (parameter.text().find('\0') != std::string_view::npos) {
-    throw Error(Fault::kBadRecord, fmt::format("${}: PostgreSQL cannot take a NUL character in text", number));
+    throw Error(Fault::kBadRecord, fmt::format("${}: PostgreSQL cannot take a NUL character in text", number),
+                "remove it with replace()");
   }
   return std::string(parameter.text());
 }

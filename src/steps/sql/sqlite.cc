@@ -106,7 +106,8 @@ class SqliteClient final : public SqlClient {
       const size_t number = name == nullptr ? index : ParseInteger(name + 1).value_or(0);
       if (number < 1 || number > call.parameters.size()) {
         throw Failure(Fault::kUsage, call.statement,
-                      fmt::format("there is no value for {}", name == nullptr ? "?" : name));
+                      fmt::format("there is no value for {}", name == nullptr ? "?" : name),
+                      "give one value for each of $1, $2 and so on");
       }
       Check(Bind(statement, index, call.parameters[number - 1]), call.statement);
     }
@@ -136,7 +137,8 @@ class SqliteClient final : public SqlClient {
     if (statements_.size() == kMostKept) statements_.clear();
     std::string_view rest = text;
     Statement statement = PrepareNext(rest);
-    if (!statement || PrepareNext(rest)) throw Failure(Fault::kUsage, text, "it must be exactly one statement");
+    if (!statement || PrepareNext(rest))
+      throw Failure(Fault::kUsage, text, "it must be exactly one statement", "give each its own step");
     return statements_.emplace(text, std::move(statement)).first->second.get();
   }
 
@@ -160,11 +162,12 @@ class SqliteClient final : public SqlClient {
     if (code == SQLITE_ERROR || code == SQLITE_CONSTRAINT || code == SQLITE_MISMATCH || code == SQLITE_TOOBIG) {
       throw Error(Fault::kBadRecord, why);
     }
-    throw Failure(code == SQLITE_BUSY ? Fault::kInterrupted : Fault::kUnavailable, statement, why);
+    if (code != SQLITE_BUSY) throw Failure(Fault::kUnavailable, statement, why);
+    throw Failure(Fault::kInterrupted, statement, why, "end the other writer's transaction, or raise timeout");
   }
 
-  Error Failure(Fault fault, std::string_view statement, std::string_view why) const {
-    return {fault, fmt::format("cannot run {} in {}: {}", Quoted(statement), path_, why)};
+  Error Failure(Fault fault, std::string_view statement, std::string_view why, std::string hint = {}) const {
+    return {fault, fmt::format("cannot run {} in {}: {}", Quoted(statement), path_, why), std::move(hint)};
   }
 
   std::string path_;
