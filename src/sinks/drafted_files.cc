@@ -6,6 +6,7 @@
 #include "sinks/encoding_sink.h"
 #include "sinks/outbox.h"
 #include "state/cluster.h"
+#include "storage/transfer.h"
 
 namespace millrace {
 namespace {
@@ -218,12 +219,8 @@ class SpooledAppends final : public EncodingSink {
     if (columns_) recent_columns_[target_] = *std::exchange(columns_, std::nullopt);
     target_ = std::move(target);
     const auto recent = recent_columns_.find(target_);
-    if (recent != recent_columns_.end() && (outbox_.IsBoundFor(target_) || HasBytes())) columns_ = recent->second;
-  }
-
-  bool HasBytes() const {
-    const Location file = options_.folder / target_;
-    return file.storage->Stat(file.path).value_or(FileStat()).size > 0;
+    if (recent == recent_columns_.end()) return;
+    if (outbox_.IsBoundFor(target_) || SizeOrZero(options_.folder / target_) > 0) columns_ = recent->second;
   }
 
   const FileSinkOptions options_;

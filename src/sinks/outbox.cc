@@ -108,7 +108,7 @@ class Outbox::Shipment final : public Staged {
       if (draft.discard) continue;
       if (outbox_.publishing_ == Publishing::kByAppending) turns_.insert("/" + (outbox_.folder_ / draft.target).Uri());
       const Location file = outbox_.drafts_ / draft.name;
-      if (file.storage->Stat(file.path).value_or(FileStat()).size == draft.length) continue;
+      if (SizeOrZero(file) == draft.length) continue;
       replaced_.push_back(outbox_.MoveToNewFile(draft));
       Finish(draft);
       has_new_names_ = true;
@@ -135,7 +135,7 @@ class Outbox::Shipment final : public Staged {
     const auto [found, is_first] = targets_.try_emplace(draft.target);
     Target& target = found->second;
     if (is_first) {
-      target = {Stat(draft.target).value_or(FileStat()).size, draft.header};
+      target = {SizeOrZero(file), draft.header};
       if (draft.header)
         AddPreamble(draft.target, PreambleFor(file, target.end, *draft.header, outbox_.compression_), target.end);
     } else if (draft.header != target.header) {

@@ -13,7 +13,7 @@ namespace {
 
 // Hands `take` one piece of the text after another, until it returns false.
 void Unpack(const Location& file, Codec codec, const std::function<bool(std::string_view piece)>& take) {
-  if (file.storage->Stat(file.path).value_or(FileStat()).size == 0) return;
+  if (SizeOrZero(file) == 0) return;
   const std::unique_ptr<InputStream> stream = file.storage->OpenRead(file.path, 0);
   Decompressor decompressor(codec, [&](std::span<char> into) { return stream->Read(into); });
   std::string piece(128 << 10, '\0');

@@ -129,7 +129,7 @@ class LookupTable::Loader final : public ByteSource, public RecordContext {
 
 LookupTable::LookupTable(const Location& location, const Options& options)
     : file_(options.file), names_(options.fields.names()), columns_(names_.size()) {
-  const uint64_t size = location.storage->Stat(location.path).value_or(FileStat()).size;
+  const uint64_t size = SizeOrZero(location);
   if (size > options.max_size) {
     throw Error(Fault::kUsage, fmt::format("{} is over the limit of {}", file_, FormatSize(options.max_size)),
                 "raise max_size, if there is memory for several times the file");

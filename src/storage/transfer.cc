@@ -68,7 +68,8 @@ std::string CopyToFreeName(const Location& from, const FileStat& original, const
 // Whether the `count` bytes at `offset` look like the start of `addition`. A power loss can leave zeros in their place.
 bool ContinuesWith(const Location& file, uint64_t offset, uint64_t count, const Location& addition) {
   if (count == 0) return true;
-  const size_t sample = std::min<uint64_t>(count, 64 << 10);
+  constexpr uint64_t kLargestSample = 64 << 10;
+  const size_t sample = std::min(count, kLargestSample);
   return std::ranges::equal(ReadRange(file, offset, sample), ReadRange(addition, 0, sample),
                             [](char found, char ours) { return found == ours || found == '\0'; });
 }
@@ -85,6 +86,8 @@ bool IsFolder(const Location& location) {
     return false;
   }
 }
+
+uint64_t SizeOrZero(const Location& file) { return file.storage->Stat(file.path).value_or(FileStat()).size; }
 
 std::string ReadRange(const Location& file, uint64_t offset, size_t count) {
   std::string bytes;
@@ -120,8 +123,8 @@ void CopyToEnd(InputStream& from, OutputStream& to) {
 }
 
 void AppendAt(const Location& from, const Location& to, uint64_t offset) {
-  const uint64_t end = offset + from.storage->Stat(from.path).value_or(FileStat()).size;
-  const uint64_t size = to.storage->Stat(to.path).value_or(FileStat()).size;
+  const uint64_t end = offset + SizeOrZero(from);
+  const uint64_t size = SizeOrZero(to);
   if (size < offset || size > end || !ContinuesWith(to, offset, size - offset, from)) {
     throw Error(Fault::kCorrupt,
                 fmt::format("something else has changed {}: it has {} bytes, and millrace left it with {}", to.Uri(),

@@ -13,6 +13,8 @@ namespace millrace {
 // keys.
 bool IsFolder(const Location& location);
 
+uint64_t SizeOrZero(const Location& file);  // Zero if it is missing.
+
 // Up to `count` bytes from `offset`; fewer if the file ends first.
 std::string ReadRange(const Location& file, uint64_t offset, size_t count);
 

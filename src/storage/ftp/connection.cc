@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "storage/ftp/listing.h"
 #include "storage/memory_input.h"
 #include "storage/path.h"
+#include "storage/remote/listing_warnings.h"
 #include "storage/utc.h"
 
 namespace millrace {
@@ -19,6 +19,10 @@ using Kind = FtpEntry::Kind;
 
 // Ending a download early costs a new login, which takes longer than reading this much for nothing.
 constexpr uint64_t kWorthDraining = 256 << 10;
+
+constexpr int kNotLoggedIn = 530;
+constexpr int kFileUnavailable = 550;
+constexpr int kQuotaExceeded = 552;
 
 bool HasControlCharacter(std::string_view text) {
   return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' '; });
@@ -33,14 +37,15 @@ class FtpConnection final : public Connection {
     for (FtpEntry& entry : Entries(folder)) {
       const std::string& name = entry.stat.name;
       if (HasControlCharacter(name)) {
-        WarnOnce(fmt::format("ignoring {} in {}: FTP cannot ask for such a name", Quoted(name), server_.Uri(folder)));
+        warnings_.Warn(
+            fmt::format("ignoring {} in {}: FTP cannot ask for such a name", Quoted(name), server_.Uri(folder)));
       } else if (entry.kind == Kind::kExact || !IsPlainName(name)) {
         files.push_back(std::move(entry.stat));
       } else if (std::optional<FileStat> file = AskAboutFile(JoinPath(folder, name))) {
         files.push_back(std::move(*file));
       } else if (entry.kind == Kind::kVague) {
-        WarnOnce(fmt::format("ignoring {} in {}: the server lists it but does not give its size", Quoted(name),
-                             server_.Uri(folder)));
+        warnings_.Warn(fmt::format("ignoring {} in {}: the server lists it but does not give its size", Quoted(name),
+                                   server_.Uri(folder)));
       }
     }
     return files;
@@ -171,7 +176,7 @@ class FtpConnection final : public Connection {
     if (!entered.ok()) throw Refusal(entered, "list", folder, /*needs=*/folder);
     Listing listing;
     listing.reply = session_.List(command, listing.lines);
-    if (listing.reply.Says("failed to open")) listing.reply.code = 550;  // vsftpd says 226.
+    if (listing.reply.Says("failed to open")) listing.reply.code = kFileUnavailable;  // vsftpd says 226.
     if (!listing.lines.empty() && !listing.lines.ends_with('\n')) {
       throw server_.Failure(Fault::kUnavailable, "list", folder, "the listing broke off in the middle of a line");
     }
@@ -196,7 +201,7 @@ class FtpConnection final : public Connection {
                             "turn on MLSD or Unix-style listings at the server");
     }
     for (const std::string_view line : unread) {
-      WarnOnce(fmt::format("ignoring the line {} in the listing of {}", Quoted(line), server_.Uri(folder)));
+      warnings_.Warn(fmt::format("ignoring the line {} in the listing of {}", Quoted(line), server_.Uri(folder)));
     }
     return entries;
   }
@@ -236,7 +241,7 @@ class FtpConnection final : public Connection {
 
   // For a refusal to describe `path`, which is how a server says that it does not exist.
   std::nullopt_t Missing(const FtpReply& reply, const std::string& path) const {
-    const bool denied = reply.Says("permission denied") || reply.Says("access is denied") || reply.code == 530;
+    const bool denied = reply.Says("permission denied") || reply.Says("access is denied") || reply.code == kNotLoggedIn;
     if (denied || (reply.code < 500 && !reply.Says("no such file"))) throw Failure(reply, "examine", path);
     return std::nullopt;
   }
@@ -248,21 +253,15 @@ class FtpConnection final : public Connection {
   }
 
   Error Failure(const FtpReply& reply, std::string_view action, const std::string& path) const {
-    constexpr int kQuotaExceeded = 552;
     if (reply.code < 500 || reply.code == kQuotaExceeded) {
       return server_.Failure(Fault::kUnavailable, action, path, reply.Describe());
     }
     return server_.Failure(Fault::kDenied, action, path, reply.Describe(), "check this user's permissions");
   }
 
-  void WarnOnce(const std::string& message) {
-    constexpr size_t kMostWarnings = 100;
-    if (warnings_.size() < kMostWarnings && warnings_.insert(message).second) Log(LogLevel::kWarning, message);
-  }
-
   const Server server_;
   FtpSession session_;
-  std::set<std::string> warnings_;
+  ListingWarnings warnings_;
 };
 
 }  // namespace

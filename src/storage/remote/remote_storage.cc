@@ -91,18 +91,12 @@ std::vector<FileStat> RemoteStorage::List(const std::string& folder) {
 std::vector<FileStat> RemoteStorage::WithPlainNames(const std::string& folder, std::vector<FileStat> entries) {
   std::erase_if(entries, [&](const FileStat& entry) {
     if (IsPlainName(entry.name)) return false;
-    if (entry.name != "." && entry.name != "..") WarnOfUnsafeName(folder, entry.name);
+    if (entry.name == "." || entry.name == "..") return true;
+    warnings_.Warn(
+        fmt::format("ignoring {} in {}: it is not the name of a file in that folder", Quoted(entry.name), Uri(folder)));
     return true;
   });
   return entries;
-}
-
-void RemoteStorage::WarnOfUnsafeName(const std::string& folder, const std::string& name) {
-  constexpr size_t kMostWarnings = 100;
-  const std::lock_guard lock(mutex_);
-  if (unsafe_names_.size() == kMostWarnings || std::ranges::count(unsafe_names_, name) > 0) return;
-  unsafe_names_.push_back(name);
-  LogWarning("ignoring {} in {}: it is not the name of a file in that folder", Quoted(name), Uri(folder));
 }
 
 std::optional<FileStat> RemoteStorage::Stat(const std::string& path) {

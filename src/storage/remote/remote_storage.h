@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "storage/remote/listing_warnings.h"
 #include "storage/remote/pool.h"
 #include "storage/remote/protocol.h"
 
@@ -57,13 +58,11 @@ class RemoteStorage : public Storage {
   void Send(const Payload& payload, const std::string& path, uint64_t offset, bool resume);
   uint64_t SoundPart(Connection& connection, const Payload& payload, const std::string& path, uint64_t offset) const;
   void RequireFree(Connection& connection, std::string_view action, const std::string& path) const;
-  void WarnOfUnsafeName(const std::string& folder, const std::string& name);
 
   const Server server_;
   const uint64_t doubtful_tail_;
   ConnectionPool pool_;
-  std::mutex mutex_;
-  std::vector<std::string> unsafe_names_;  // Those already warned of.
+  ListingWarnings warnings_;
 };
 
 }  // namespace millrace
