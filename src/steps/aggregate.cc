@@ -4,7 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "steps/chunks.h"
+#include "config/common_options.h"
 #include "steps/groups.h"
 #include "steps/projection.h"
 #include "steps/record_steps.h"

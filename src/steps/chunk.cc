@@ -1,6 +1,6 @@
 #include "base/checksum.h"
+#include "config/common_options.h"
 #include "format/writer.h"
-#include "steps/chunks.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
 

@@ -1,15 +1,8 @@
 #include "steps/chunks.h"
 
-#include <fmt/core.h>
+#include "config/common_options.h"
 
 namespace millrace {
-
-size_t ReadCount(const Settings& settings, std::string_view name, int64_t most) {
-  const int64_t count = settings.Integer(name);
-  if (count >= 1 && count <= most) return count;
-  settings.Refuse(name, fmt::format("{} cannot be {}", name, count), fmt::format("a number from 1 to {}", most));
-  return 1;
-}
 
 size_t ReadChunkSize(const Settings& settings) {
   return settings.Has("chunk") ? ReadCount(settings, "chunk", 100'000) : 0;

@@ -14,9 +14,6 @@
 
 namespace millrace {
 
-// The option `name`, which must be from 1 to `most`. After a mistake, 1.
-size_t ReadCount(const Settings& settings, std::string_view name, int64_t most);
-
 // Zero if the option is left out.
 size_t ReadChunkSize(const Settings& settings);
 

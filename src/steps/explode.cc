@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "config/common_options.h"
 #include "data/json.h"
 #include "expr/conversion.h"
-#include "steps/chunks.h"
 #include "steps/field_path.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"

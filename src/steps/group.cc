@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/common_options.h"
 #include "data/json.h"
 #include "engine/timed_step.h"
 #include "format/writer.h"
-#include "steps/chunks.h"
 #include "steps/gatherer.h"
 #include "steps/projection.h"
 #include "steps/rows.h"

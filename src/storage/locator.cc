@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "config/common_options.h"
 #include "storage/ftp/ftp.h"
 #include "storage/path.h"
 #include "storage/remote/protocol.h"
@@ -74,8 +75,7 @@ Server DescribeServer(const Protocol& protocol, const ParsedUri& uri, const Sett
                 .user = uri.user.empty() ? connection.Text("user") : uri.user,
                 .password = uri.password.empty() ? connection.Text("password") : uri.password,
                 .timeout = connection.Interval("timeout"),
-                .retry = {.retries = static_cast<int>(std::min<int64_t>(connection.Integer("retries"), INT32_MAX - 1)),
-                          .delay = connection.Interval("retry_delay")},
+                .retry = ReadRetryPolicy(connection),
                 .connections = static_cast<size_t>(connections)};
   server.root = fmt::format("{}://{}{}{}", server.scheme, PercentEncode(server.user), server.user.empty() ? "" : "@",
                             HostAndPort(server.host, server.port == protocol.default_port ? 0 : server.port));

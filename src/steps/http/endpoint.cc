@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "config/common_options.h"
 #include "data/json.h"
 #include "steps/chunks.h"
 
@@ -219,8 +220,7 @@ HttpEndpoint::HttpEndpoint(const Settings& settings, const BuildContext& context
                .max_response = max_response},
       .concurrency = ReadCount(settings, "concurrency", kMostInFlight),
       .spacing = ReadSpacing(settings),
-      .retry = {.retries = static_cast<int>(std::min<int64_t>(settings.Integer("retries"), INT32_MAX - 1)),
-                .delay = settings.Interval("retry_delay")},
+      .retry = ReadRetryPolicy(settings),
       .screen = [this](const HttpRequest& request, const HttpResponse& response) { Screen(request, response); },
   };
   if (!settings.Has("ca_file")) return;
