@@ -1,6 +1,6 @@
 #include "base/checksum.h"
 #include "config/common_options.h"
-#include "format/writer.h"
+#include "format/json_texts.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
 
@@ -15,14 +15,9 @@ class ChunkStep final : public Step {
   ChunkStep(size_t size, uint64_t max_bytes) : size_(size), max_bytes_(max_bytes) {}
 
   void Process(Batch& batch, Outlet& out) override {
-    std::vector<RowError> none;
-    lines_.Clear();
-    Encode(batch, {}, {.format = OutputFormat::kJsonLines}, lines_, none);
-    auto end = lines_.ends.begin();
-    uint32_t start = 0;
-    for (const Row row : batch.selection()) {
-      const std::string_view item = lines_.bytes.view().substr(start, *end - 1 - start);
-      start = *end++;
+    json_.Encode(batch);
+    for (size_t place = 0; const Row row : batch.selection()) {
+      const std::string_view item = json_[place++];
       if (text_.size() + item.size() + 2 > max_bytes_) Close(out);
       text_.Append(count_++ == 0 ? '[' : ',');
       text_.Append(item);
@@ -99,7 +94,7 @@ class ChunkStep final : public Step {
   Saved saved_;
   size_t stored_pieces_ = 0;  // Those beyond saved_.pieces are left from an earlier chunk.
 
-  Encoded lines_;  // Of this batch.
+  JsonTexts json_;  // Of this batch.
   std::vector<Cell> closed_;
   std::vector<Origin> closed_origins_;
 };

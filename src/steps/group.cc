@@ -6,7 +6,7 @@
 #include "config/common_options.h"
 #include "data/json.h"
 #include "engine/timed_step.h"
-#include "format/writer.h"
+#include "format/json_texts.h"
 #include "steps/gatherer.h"
 #include "steps/projection.h"
 #include "steps/rows.h"
@@ -25,17 +25,13 @@ class GroupStep final : public TimedStep {
     const std::vector<Batch::Column> by = by_.Evaluate(batch, out, errors);
     RejectRows(batch, errors, out);
     const Key* keys = KeysOf(batch, by);
-    lines_.Clear();
-    Encode(batch, {}, {.format = OutputFormat::kJsonLines}, lines_, errors);
+    json_.Encode(batch);
 
     const WallTime now = WallNow();
     gatherer_.EndDue(now);
-    auto end = lines_.ends.begin();
-    uint32_t start = 0;
-    for (const Row row : batch.selection()) {
-      lines_.bytes.data()[*end - 1] = ',';
-      const std::string_view item = lines_.bytes.view().substr(start, *end - start);
-      start = *end++;
+    std::string item;
+    for (size_t place = 0; const Row row : batch.selection()) {
+      item.assign(json_[place++]).push_back(',');
       gatherer_.Add(keys[row], item, now, [&] { return LabelOf(by, row); });
       out.Absorb(batch.origin(row));
     }
@@ -83,7 +79,7 @@ class GroupStep final : public TimedStep {
   const Projection by_;
   const std::string into_;
   Gatherer gatherer_;
-  Encoded lines_;
+  JsonTexts json_;
   Buffer text_;
 };
 

@@ -12,8 +12,9 @@
 #include "data/json.h"
 #include "expr/javascript.h"
 #include "expr/regex.h"
-#include "format/writer.h"
+#include "format/json_texts.h"
 #include "steps/chunks.h"
+#include "steps/rows.h"
 #include "storage/transfer.h"
 
 namespace millrace {
@@ -131,9 +132,7 @@ class JsStep final : public Step {
   }
 
   void Process(Batch& batch, Outlet& out) override {
-    std::vector<RowError> none;
-    json_.Clear();
-    Encode(batch, {}, {.format = OutputFormat::kJsonLines}, json_, none);
+    json_.Encode(batch);
     cells_.clear();
     origins_.clear();
     const Instant deadline = Now() + kTimeToDrain;
@@ -148,13 +147,7 @@ class JsStep final : public Step {
         for (const Row row : rows) out.Reject(batch, row, error.what());
       }
     }
-    if (cells_.empty()) return;
-    Batch& results = out.NewBatch(Batch::Shape::kWhole, cells_.size());
-    std::ranges::copy(cells_, results.AddColumn());
-    Origin* origins = out.arena().AllocateArray<Origin>(origins_.size());
-    std::ranges::copy(origins_, origins);
-    results.set_origins(origins);
-    out.Emit(results);
+    if (!cells_.empty()) out.Emit(BatchOf(cells_, origins_, out));
   }
 
  private:
@@ -166,7 +159,7 @@ class JsStep final : public Step {
     input_.Append(fmt::format(",{},{}", out.NumberInFile(batch.origin(rows.front())), chunk_ > 0 ? "[" : ""));
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i > 0) input_.Append(',');
-      input_.Append(JsonAt(first + i));
+      input_.Append(json_[first + i]);
     }
     input_.Append(chunk_ > 0 ? "]]" : "]");
 
@@ -201,7 +194,7 @@ class JsStep final : public Step {
   void KeepInPlace(const Batch& batch, size_t position, Cell record, Arena& arena) {
     const Row row = batch.selection()[position];
     const Cell before =
-        batch.shape() == Batch::Shape::kWhole ? batch.Record(row) : Cell::Of(Kind::kJson, JsonAt(position));
+        batch.shape() == Batch::Shape::kWhole ? batch.Record(row) : Cell::Of(Kind::kJson, json_[position]);
     cells_.push_back(RestoreDigits(before, record, arena));
     origins_.push_back(batch.origin(row));
   }
@@ -212,16 +205,11 @@ class JsStep final : public Step {
     return out.Merge(origins);
   }
 
-  std::string_view JsonAt(size_t position) const {
-    const size_t start = position == 0 ? 0 : json_.ends[position - 1];
-    return json_.bytes.view().substr(start, json_.ends[position] - 1 - start);
-  }
-
   JavaScript host_;
   JavaScript::Handle script_;
   size_t chunk_;
   const Stop& stop_;
-  Encoded json_;  // The selected rows.
+  JsonTexts json_;
   Buffer input_;
   std::vector<Cell> cells_;
   std::vector<Origin> origins_;

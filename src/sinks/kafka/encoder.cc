@@ -7,6 +7,7 @@
 #include "base/bytes.h"
 #include "base/text.h"
 #include "data/json.h"
+#include "format/json_texts.h"
 #include "sinks/kafka/message.h"
 
 namespace millrace::kafka {
@@ -25,17 +26,15 @@ class MessageEncoder final : public Encoder {
     const Columns columns = Evaluate(batch, context, packet.refused);
     if (recipe_.value) batch.Replace(Batch::Shape::kWhole, {{{}, columns.values}});
 
-    // The writer of JSON Lines is far faster than building each record's cell.
     const bool as_json = recipe_.format == ValueFormat::kJson || batch.shape() != Batch::Shape::kWhole;
-    lines_.Clear();
-    if (as_json) millrace::Encode(batch, {}, {}, lines_, packet.refused);
+    if (as_json) json_.Encode(batch);
 
     Message message{.topic = recipe_.topic.prefix()};
     for (size_t i = 0; i < batch.selection().size(); ++i) {
       const Row row = batch.selection()[i];
       if (columns.topics != nullptr) message.topic = columns.topics[row].text();
       if (columns.keys != nullptr) message.key = BytesOf(columns.keys[row]);
-      message.value = as_json ? Line(i) : RawValue(batch.Record(row));
+      message.value = as_json ? json_[i] : RawValue(batch.Record(row));
       SetHeaders(columns, row, batch.arena(), message);
       packer_.packed.clear();
       message.PackInto(packer_);
@@ -101,11 +100,6 @@ class MessageEncoder final : public Encoder {
     return columns;
   }
 
-  std::string_view Line(size_t index) const {
-    const uint32_t start = index == 0 ? 0 : lines_.ends[index - 1];
-    return lines_.bytes.view().substr(start, lines_.ends[index] - start - 1);
-  }
-
   // Good until the next call.
   Message::Bytes RawValue(Cell cell) {
     if (cell.kind != Kind::kBytes || recipe_.format == ValueFormat::kBytes) return BytesOf(cell);
@@ -125,7 +119,7 @@ class MessageEncoder final : public Encoder {
   }
 
   Recipe recipe_;
-  Encoded lines_;
+  JsonTexts json_;
   Packer packer_;
   std::string base64_;
 };
