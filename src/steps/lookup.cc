@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "data/selection.h"
+#include "steps/found_row.h"
 #include "steps/key.h"
 #include "steps/lookup_table.h"
 #include "steps/record_steps.h"
@@ -11,8 +12,6 @@
 
 namespace millrace {
 namespace {
-
-enum class Missing { kReject, kKeep, kDrop };
 
 class LookupStep final : public Step {
  public:
@@ -40,11 +39,9 @@ class LookupStep final : public Step {
     Deselect(batch.selection(), unmatched);
 
     for (size_t field = 0; field < fields_.size(); ++field) {
-      fields_[field].Respell(batch, out);
-      const Cell* own = AbsentAsNull(batch, batch.Field(fields_[field].text()));
-      Cell* cells = out.arena().AllocateArray<Cell>(batch.rows());
-      for (const Row row : batch.selection()) cells[row] = matches[row] ? table_->At(*matches[row], field) : own[row];
-      batch.Set(fields_[field].text(), cells);
+      SetFoundField(fields_[field], batch, out, [&](Row row) {
+        return matches[row] ? std::optional(table_->At(*matches[row], field)) : std::nullopt;
+      });
     }
     out.Emit(batch);
   }
@@ -67,13 +64,9 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
                                      .fields = Projection(settings.Node("fields"), problems)};
   if (!settings.Has("file") || !settings.Has("key") || problems.size() > problems_before) return {};
 
-  const std::string missing = settings.Text("missing");
   try {
     return PlanCopiesOf(LookupStep(std::make_shared<LookupTable>(context.locator.Local(options.file), options),
-                                   std::move(key),
-                                   missing == "keep"   ? Missing::kKeep
-                                   : missing == "drop" ? Missing::kDrop
-                                                       : Missing::kReject));
+                                   std::move(key), MissingNamed(settings.Text("missing"))));
   } catch (const Error& error) {
     settings.Refuse("file", error.what(), error.hint());
     return {};

@@ -14,6 +14,12 @@ void RejectRows(Batch& batch, std::span<const RowError> errors, Outlet& out) {
   Deselect(batch.selection(), errors);
 }
 
+void RefuseRows(Batch& batch, std::string_view option, std::span<const RowError> errors,
+                std::vector<RowError>& refused) {
+  for (const RowError& error : errors) refused.push_back({error.row, fmt::format("{}: {}", option, error.reason)});
+  Deselect(batch.selection(), errors);
+}
+
 std::vector<RowError> NonObjects(const Batch& batch, std::string_view user) {
   std::vector<RowError> errors;
   if (batch.shape() == Batch::Shape::kObject) return errors;

@@ -14,6 +14,10 @@ namespace millrace {
 // Rejects these rows, which ascend, and takes them out of the selection.
 void RejectRows(Batch& batch, std::span<const RowError> errors, Outlet& out);
 
+// The same for a sink: adds them to `refused`, with the option that is at fault before each reason.
+void RefuseRows(Batch& batch, std::string_view option, std::span<const RowError> errors,
+                std::vector<RowError>& refused);
+
 // An error for each record that is not an object. `user` is what needs one.
 std::vector<RowError> NonObjects(const Batch& batch, std::string_view user);
 

@@ -6,13 +6,12 @@
 #include "data/selection.h"
 #include "expr/expression.h"
 #include "expr/field.h"
+#include "steps/found_row.h"
 #include "steps/rows.h"
 #include "steps/sql/client.h"
 
 namespace millrace {
 namespace {
-
-enum class Missing { kReject, kKeep, kDrop };
 
 struct SqlStepOptions {
   SqlConnector connect;
@@ -93,13 +92,10 @@ class SqlStep final : public Step {
   }
 
   void Attach(std::string_view name, size_t column, Batch& batch, Outlet& out) const {
-    FieldName(std::string(name), FieldName::Presence::kOptional).Respell(batch, out);
-    const Cell* own = AbsentAsNull(batch, batch.Field(name));
-    Cell* cells = out.arena().AllocateArray<Cell>(batch.rows());
-    for (const Row row : batch.selection()) {
-      cells[row] = column < answers_[row].row.size() ? answers_[row].row[column] : own[row];
-    }
-    batch.Set(name, cells);
+    SetFoundField(FieldName(std::string(name), FieldName::Presence::kOptional), batch, out, [&](Row row) {
+      const std::vector<Cell>& found = answers_[row].row;
+      return column < found.size() ? std::optional(found[column]) : std::nullopt;
+    });
   }
 
   SqlStepOptions options_;
@@ -115,9 +111,7 @@ StepPlan Build(const Settings& settings, BuildContext& context) {
   }
   const std::string missing = settings.Has("missing") ? settings.Text("missing") : is_query ? "reject" : "keep";
   SqlStepOptions options{.statement = settings.Text(is_query ? "query" : "statement"),
-                         .missing = missing == "keep"   ? Missing::kKeep
-                                    : missing == "drop" ? Missing::kDrop
-                                                        : Missing::kReject};
+                         .missing = MissingNamed(missing)};
   const ConfigNode parameters = settings.Node("params");
   if (parameters.type == ConfigNode::Type::kList) {
     for (const ConfigNode& item : parameters.children)

@@ -9,6 +9,7 @@
 #include "data/json.h"
 #include "format/json_texts.h"
 #include "sinks/kafka/message.h"
+#include "steps/rows.h"
 
 namespace millrace::kafka {
 namespace {
@@ -58,9 +59,7 @@ class MessageEncoder final : public Encoder {
   Columns Evaluate(Batch& batch, const RecordContext& context, std::vector<RowError>& refused) const {
     std::vector<RowError> errors;
     const auto sift = [&](std::string_view what, const Cell* cells) {
-      std::erase_if(batch.selection(),
-                    [&](Row row) { return std::ranges::binary_search(errors, row, {}, &RowError::row); });
-      for (const RowError& error : errors) refused.push_back({error.row, fmt::format("{}: {}", what, error.reason)});
+      RefuseRows(batch, what, errors, refused);
       errors.clear();
       return cells;
     };

@@ -4,17 +4,12 @@
 
 #include <algorithm>
 
+#include "data/selection.h"
 #include "steps/chunks.h"
+#include "steps/rows.h"
 
 namespace millrace {
 namespace {
-
-// Takes rows out of the selection and adds them to `refused`. Both lists ascend.
-void Refuse(Batch& batch, const std::vector<RowError>& errors, std::vector<RowError>& refused) {
-  std::erase_if(batch.selection(),
-                [&](Row row) { return std::ranges::binary_search(errors, row, {}, &RowError::row); });
-  refused.insert(refused.end(), errors.begin(), errors.end());
-}
 
 // The URL of each row, and then its headers.
 class Addresses {
@@ -24,8 +19,7 @@ class Addresses {
     const auto render = [&](const Template& text, std::string_view what) {
       std::vector<RowError> errors;
       columns_.push_back(text.Render(batch, context, errors));
-      for (RowError& error : errors) error.reason = fmt::format("{}: {}", what, error.reason);
-      Refuse(batch, errors, refused);
+      RefuseRows(batch, what, errors, refused);
     };
     render(recipe.url, "url");
     for (const auto& header : recipe.headers) render(header.value, "header " + header.name);
@@ -94,8 +88,7 @@ std::vector<HttpCaller::Exchange> HttpCaller::Call(const Batch& batch, const Rec
   if (recipe.body) {
     std::vector<RowError> errors;
     const Cell* bodies = recipe.body->Evaluate(records, context, errors);
-    for (RowError& error : errors) error.reason = "body: " + error.reason;
-    Refuse(records, errors, refused);
+    RefuseRows(records, "body", errors, refused);
     records.Replace(Batch::Shape::kWhole, {{{}, bodies}});
   }
 
@@ -144,7 +137,8 @@ std::string HttpCaller::WriteBody(Batch& records, std::vector<RowError>& refused
   std::vector<RowError> errors;
   encoded_.Clear();
   Encode(records, columns, options, encoded_, errors);
-  Refuse(records, errors, refused);
+  Deselect(records.selection(), errors);
+  refused.insert(refused.end(), errors.begin(), errors.end());
   std::string body = EncodeHeader(columns, options).append(encoded_.bytes.view());
   if (format != BodyFormat::kJson || body.empty()) return body;
   body.pop_back();
