@@ -5,7 +5,7 @@
 #include "base/checksum.h"
 #include "base/text.h"
 #include "config/common_options.h"
-#include "steps/groups.h"
+#include "steps/aggregate/groups.h"
 #include "steps/projection.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"

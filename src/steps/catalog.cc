@@ -1,6 +1,5 @@
 #include "steps/catalog.h"
 
-#include "steps/group.h"
 #include "steps/http.h"
 #include "steps/js.h"
 #include "steps/record_steps.h"

@@ -1,5 +1,3 @@
-#include "steps/group.h"
-
 #include <algorithm>
 
 #include "base/text.h"
@@ -9,6 +7,7 @@
 #include "format/json_texts.h"
 #include "steps/gatherer.h"
 #include "steps/projection.h"
+#include "steps/record_steps.h"
 #include "steps/rows.h"
 
 namespace millrace {

@@ -4,18 +4,16 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "data/json.h"
 #include "expr/javascript.h"
-#include "expr/regex.h"
 #include "format/json_texts.h"
 #include "steps/chunks.h"
+#include "steps/js/digits.h"
+#include "steps/js/script.h"
 #include "steps/rows.h"
-#include "storage/transfer.h"
 
 namespace millrace {
 namespace {
@@ -85,38 +83,6 @@ std::optional<std::string> LogFromScript(const HostArguments& arguments) {
   const bool is_warning = arguments.at(0) == "warn" || arguments.at(0) == "error";
   Log(is_warning ? LogLevel::kWarning : LogLevel::kInfo, arguments.at(1).value_or(""));
   return std::nullopt;
-}
-
-std::optional<double> AsDouble(Cell number) {
-  double value = 0;
-  if (std::from_chars(number.data, number.data + number.size, value).ec != std::errc()) return std::nullopt;
-  return value;
-}
-
-// JavaScript turns 120.50 into 120.5. Returns `after`, with the digits of `before` for every fraction that is still in
-// its place with its value.
-Cell RestoreDigits(Cell before, Cell after, Arena& arena) {
-  if (before.kind != after.kind || before.text() == after.text()) return after;
-  if (after.kind == Kind::kNumber) {
-    const bool is_fraction = before.text().find_first_of(".eE") != std::string_view::npos;
-    return is_fraction && AsDouble(before) == AsDouble(after) ? Cell::Copy(Kind::kNumber, before.text(), arena) : after;
-  }
-  if (after.kind != Kind::kJson || before.is_array() != after.is_array()) return after;
-
-  // The items of an array all have the same, empty name, and keep their order.
-  using Member = std::pair<std::string_view, Cell>;
-  std::vector<Member> old;
-  for (JsonCursor cursor(before, arena); cursor.Next();) old.emplace_back(cursor.name(), cursor.value());
-  if (before.is_object()) std::ranges::sort(old, {}, &Member::first);
-  JsonBuilder builder;
-  after.is_array() ? builder.StartArray() : builder.StartObject();
-  size_t index = 0;
-  for (JsonCursor cursor(after, arena); cursor.Next(); ++index) {
-    if (after.is_object()) index = std::ranges::lower_bound(old, cursor.name(), {}, &Member::first) - old.begin();
-    const bool was_there = index < old.size() && old[index].first == cursor.name();
-    builder.Add(cursor.name(), was_there ? RestoreDigits(old[index].second, cursor.value(), arena) : cursor.value());
-  }
-  return builder.Finish(arena);
 }
 
 class JsStep final : public Step {
@@ -215,63 +181,14 @@ class JsStep final : public Step {
   std::vector<Origin> origins_;
 };
 
-Script ReadScript(const Settings& settings, const BuildContext& context) {
-  constexpr size_t kLongestScript = 16 << 20;
-  if (settings.Has("script") == settings.Has("file")) {
-    settings.problems().Add(settings.place(), "js needs either script or file", "js: return record.quantity > 0");
-    return {};
-  }
-  if (settings.Has("script")) {
-    const ConfigNode node = settings.Node("script");
-    const Place start = node.PlaceOf(0);
-    return {.text = node.text, .file = start.file ? start.file->name : "script", .first_line = std::max(start.line, 1)};
-  }
-  const std::string path = settings.Text("file");
-  try {
-    std::string text = ReadRange(context.locator.Local(path), 0, kLongestScript + 1);
-    if (text.size() <= kLongestScript && IsUtf8(text)) return {.text = std::move(text), .file = path};
-    settings.Refuse("file", Quoted(path) + " is not a script", "save it as UTF-8, in at most 16 MiB");
-  } catch (const Error& error) {
-    settings.Refuse("file", error.what(), "a relative path starts at the flow's folder");
-  }
-  return {};
-}
-
-// Other tools take a function or a condition for a script. Here either would pass every record on, unchanged.
-void ReportIfIdle(const Script& script, const Settings& settings) {
-  const Regex function(R"(^\s*((async\s+)?function\b|(\w+|\([\w\s,{}]*\))\s*=>))");
-  const Regex effect(R"([(`]|\+\+|--|(^|[^=!<>]|<<|>>)=(?!=)|\b(delete|new)\b)");
-  const std::string_view text = Trim(script.text);
-  const std::string expression = fmt::format("({}\n)", text.substr(0, text.find_last_not_of(';') + 1));
-  if (CheckSyntax({.text = expression})) return;
-  const std::string_view option = settings.Has("file") ? "file" : "script";
-  if (function.Search(text)) {
-    settings.Refuse(option, "the script defines a function, and never calls it", "give the function's body alone");
-  } else if (!effect.Search(text)) {
-    settings.Refuse(option, "the script computes a value, and does nothing with it", "put return before it");
-  }
-}
-
-void ReportMistakes(const Script& script, const Settings& settings) {
-  const auto mistake = CheckSyntax(script);
-  if (!mistake) return ReportIfIdle(script, settings);
-  if (settings.Has("file")) {
-    return settings.Refuse("file", fmt::format("{}:{}: {}", script.file, mistake->line, mistake->message));
-  }
-  size_t offset = 0;
-  for (int line = script.first_line; line < mistake->line; ++line) offset = script.text.find('\n', offset) + 1;
-  settings.problems().Add(settings.Node("script").PlaceOf(offset), mistake->message);
-}
-
 StepPlan Build(const Settings& settings, BuildContext& context) {
+  constexpr uint64_t kLeastMemory = 16 << 20;
   const size_t chunk = ReadChunkSize(settings);
   const ScriptLimits limits{.time = settings.Interval("timeout"), .memory = settings.Size("max_memory")};
   if (limits.time == Duration::zero()) settings.Refuse("timeout", "a script needs some time", "timeout: 5s");
-  if (limits.memory < (16 << 20)) settings.Refuse("max_memory", "a script needs at least 16MiB", "max_memory: 512MiB");
-  Script script = ReadScript(settings, context);
-  script.form = Script::Form::kFunctionBody;
-  script.parameters = chunk > 0 ? "records, context" : "record, context";
-  ReportMistakes(script, settings);
+  if (limits.memory < kLeastMemory)
+    settings.Refuse("max_memory", "a script needs at least 16MiB", "max_memory: 512MiB");
+  const Script script = ReadFunctionBody(settings, context.locator, chunk > 0 ? "records, context" : "record, context");
   return {.make = [=, &stop = context.stop] { return std::make_unique<JsStep>(script, limits, chunk, stop); },
           .pacing = {.batch_multiple = std::max<size_t>(chunk, 1)},
           .kind = chunk > 0 ? StepKind::kSplits : StepKind::kPlain};

@@ -6,7 +6,7 @@
 #include "data/selection.h"
 #include "steps/found_row.h"
 #include "steps/key.h"
-#include "steps/lookup_table.h"
+#include "steps/lookup/table.h"
 #include "steps/record_steps.h"
 #include "steps/rows.h"
 

@@ -17,6 +17,7 @@ const StepComponent& ChunkComponent();
 const StepComponent& LookupComponent();
 const StepComponent& DedupeComponent();
 const StepComponent& AggregateComponent();
+const StepComponent& GroupComponent();
 const StepComponent& RouteComponent();
 const StepComponent& LogComponent();
 

@@ -5,14 +5,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "engine/component.h"
-#include "expr/expression.h"
-#include "expr/template.h"
 #include "net/http_pool.h"
+#include "steps/http/recipe.h"
 
 namespace millrace {
 
@@ -21,26 +19,6 @@ std::vector<Option> HttpEndpointOptions(const std::vector<Option>& more = {});
 
 // What a status says of the records in a request.
 enum class StatusAction { kAccept, kReject, kRetry, kPause };
-
-enum class BodyFormat { kNone, kJson, kJsonLines, kCsv, kText };
-
-// How to make a request of a record.
-struct RequestRecipe {
-  struct Header {
-    std::string name;
-    Template value;
-  };
-
-  std::string node;  // The name of the step or the sink.
-  std::string method;
-  Template url;
-  std::vector<Header> headers;
-  std::vector<HttpHeader> fixed_headers;
-  bool adds_key = true;  // Unless the flow has an Idempotency-Key of its own.
-  BodyFormat format = BodyFormat::kNone;
-  std::optional<Expression> body;  // In place of the record.
-  size_t chunk = 0;
-};
 
 // Thread-safe.
 class HttpEndpoint {

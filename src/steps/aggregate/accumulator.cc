@@ -1,4 +1,4 @@
-#include "steps/accumulator.h"
+#include "steps/aggregate/accumulator.h"
 
 #include "base/text.h"
 #include "expr/conversion.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "engine/step.h"
-#include "steps/accumulator.h"
+#include "steps/aggregate/accumulator.h"
 #include "steps/key.h"
 
 namespace millrace {

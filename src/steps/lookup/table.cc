@@ -1,4 +1,4 @@
-#include "steps/lookup_table.h"
+#include "steps/lookup/table.h"
 
 #include <fmt/core.h>
 

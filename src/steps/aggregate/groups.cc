@@ -1,4 +1,4 @@
-#include "steps/groups.h"
+#include "steps/aggregate/groups.h"
 
 #include "base/checksum.h"
 
