@@ -5,8 +5,9 @@
 #include "base/text.h"
 #include "expr/path_template.h"
 #include "sinks/appended_file.h"
-#include "sinks/drafted_files.h"
-#include "sinks/encoding_sink.h"
+#include "sinks/spooled_appends.h"
+#include "sinks/stream_sink.h"
+#include "sinks/whole_files.h"
 #include "storage/path.h"
 #include "storage/stream.h"
 
@@ -14,36 +15,6 @@ namespace millrace {
 namespace {
 
 using Mode = FileSinkOptions::Mode;
-
-class StreamSink final : public EncodingSink {
- public:
-  StreamSink(const std::string& path, const WriteOptions& write, std::optional<Codec> compression)
-      : EncodingSink(write, compression), name_(path == "-" ? "standard output" : path), stream_(OpenStream(path)) {}
-
-  void Write(Packet& packet, const RecordContext& /*context*/) override {
-    const bool is_first = !columns_;
-    if (!FitToColumns(packet)) return;
-    if (is_first) Send(Stored(Header()));
-    Send(Stored(packet));
-  }
-
-  std::unique_ptr<Staged> Stage(bool closing) override {
-    if (closing && !columns_) Send(EmptyFile());
-    return nullptr;
-  }
-
- private:
-  void Send(std::string_view bytes) {
-    try {
-      WriteAll(stream_.get(), bytes, name_);
-    } catch (const Error& error) {
-      throw Error(Fault::kCorrupt, error.what());  // Starting again would repeat records, or write to nobody.
-    }
-  }
-
-  std::string name_;
-  Descriptor stream_;
-};
 
 std::optional<Codec> CompressionOfPath(std::string_view path) {
   const std::optional<Codec> codec = CodecOfName(path);
@@ -60,6 +31,14 @@ bool IsCopy(const std::string& path, const BuildContext& context) {
   return context.gets_chunks && !IsStream(path) && !is_one_list;
 }
 
+char ReadDelimiter(const Settings& settings) {
+  const std::string text = settings.Text("delimiter");
+  if (text == "\\t" || EqualsIgnoringCase(text, "tab")) return '\t';
+  if (text.size() == 1 && text.find_first_of("\"\r\n") == std::string::npos) return text[0];
+  settings.Refuse("delimiter", "the delimiter must be one ASCII character, and not a quote or a line break");
+  return ',';
+}
+
 WriteOptions ReadWriteOptions(const Settings& settings, const BuildContext& context) {
   const std::string path = settings.Text("path");
   const std::optional<WriteOptions> known =
@@ -74,13 +53,7 @@ WriteOptions ReadWriteOptions(const Settings& settings, const BuildContext& cont
       settings.Refuse(option, fmt::format("{} is only for CSV", option), "remove it, or set format: csv");
     }
   }
-  if (settings.Has("delimiter")) {
-    const std::string text = settings.Text("delimiter");
-    write.delimiter = text == "\\t" || EqualsIgnoringCase(text, "tab") ? '\t' : text.size() == 1 ? text[0] : '"';
-    if (std::string_view("\"\r\n").find(write.delimiter) != std::string_view::npos) {
-      settings.Refuse("delimiter", "the delimiter must be one ASCII character, and not a quote or a line break");
-    }
-  }
+  if (settings.Has("delimiter")) write.delimiter = ReadDelimiter(settings);
   write.header = settings.Boolean("header");
   write.escape_formulas = settings.Boolean("escape_formulas");
   return write;
@@ -91,6 +64,34 @@ std::string WithPart(const std::string& name, uint64_t part) {
   const std::string_view plain = WithoutCompression(name);
   const size_t stem_end = plain.size() - ExtensionOf(plain).size();
   return fmt::format("{}-{:06}{}", name.substr(0, stem_end), part, name.substr(stem_end));
+}
+
+void ReadRoll(const Settings& settings, FileSinkOptions& options) {
+  const Settings roll = settings.Section("roll");
+  if (roll.Has("size")) options.roll_size = roll.Size("size");
+  if (roll.Has("records")) options.roll_records = roll.Integer("records");
+  if (roll.Has("idle")) options.roll_idle = roll.Interval("idle");
+  if (roll.Has("every")) options.roll_every = roll.Interval("every");
+  if (settings.Node("roll").children.empty() || options.roll_size == 0 || options.roll_records == 0 ||
+      std::min(options.roll_every, options.roll_idle) == Duration::zero()) {
+    settings.Refuse("roll", "roll needs a size, a count or an interval above zero", "roll: {size: 1GB, every: 1h}");
+  }
+}
+
+// Also reports the options that do not go with it.
+Mode ReadMode(const Settings& settings, const PathTemplate& name, bool follows) {
+  if (settings.Has("roll")) {
+    if (settings.Boolean("per_input") && !name.uses_file()) {
+      settings.Refuse("per_input", "rolled files for each input need its name", "put ${file_stem()} in the path");
+    }
+    return Mode::kRolled;
+  }
+  const bool per_input = settings.Has("per_input") ? settings.Boolean("per_input") : name.uses_file() && !follows;
+  if (per_input && follows) {
+    settings.Refuse("per_input", "a followed file is never whole", "leave per_input out to append, or add roll");
+  }
+  if (name.uses_part()) settings.Refuse("path", "only rolled files have a part", "add roll: {size: 1GB}");
+  return per_input ? Mode::kPerInput : Mode::kAppend;
 }
 
 SinkPlan Build(const Settings& settings, BuildContext& context) {
@@ -108,30 +109,9 @@ SinkPlan Build(const Settings& settings, BuildContext& context) {
   const PathTemplate name = PathTemplate::SplitOff(path, settings.problems());
   options.folder = context.locator.Locate(path, settings.Section("connection"));
   options.name_uses_file = !name.is_constant();
-  const bool per_input =
-      settings.Has("per_input") ? settings.Boolean("per_input") : name.uses_file() && !context.follows;
-  if (per_input && context.follows && !settings.Has("roll")) {
-    settings.Refuse("per_input", "a followed file is never whole", "leave per_input out to append, or add roll");
-  }
-  options.mode = settings.Has("roll") ? Mode::kRolled : per_input ? Mode::kPerInput : Mode::kAppend;
+  options.mode = ReadMode(settings, name, context.follows);
+  if (options.mode == Mode::kRolled) ReadRoll(settings, options);
   options.whole_files = options.whole_files || options.makes_copies();
-
-  const Settings roll = settings.Section("roll");
-  if (roll.Has("size")) options.roll_size = roll.Size("size");
-  if (roll.Has("records")) options.roll_records = roll.Integer("records");
-  if (roll.Has("idle")) options.roll_idle = roll.Interval("idle");
-  if (roll.Has("every")) options.roll_every = roll.Interval("every");
-  if (settings.Has("roll")) {
-    if (settings.Node("roll").children.empty() || options.roll_size == 0 || options.roll_records == 0 ||
-        std::min(options.roll_every, options.roll_idle) == Duration::zero()) {
-      settings.Refuse("roll", "roll needs a size, a count or an interval above zero", "roll: {size: 1GB, every: 1h}");
-    }
-    if (settings.Boolean("per_input") && !name.uses_file()) {
-      settings.Refuse("per_input", "rolled files for each input need its name", "put ${file_stem()} in the path");
-    }
-  } else if (name.uses_part()) {
-    settings.Refuse("path", "only rolled files have a part", "add roll: {size: 1GB}");
-  }
 
   const bool adds_part = options.mode == Mode::kRolled && !name.uses_part();
   options.name = [name, adds_part](const FileFacts& file, uint64_t part) {
@@ -159,14 +139,14 @@ SinkPlan PlanFileSink(FileSinkOptions options) {
   const bool in_place = options.mode == Mode::kAppend && options.folder.storage->is_local() && options.create_empty &&
                         !options.whole_files && !options.name_uses_file && !options.prefix;
   plan.make = [in_place, options = std::move(options)] {
-    return in_place ? MakeAppendedFile(options.folder / options.name({}, 0), options.write, options.compression)
-                    : MakeDraftedFiles(options);
+    if (in_place) return MakeAppendedFile(options.folder / options.name({}, 0), options.write, options.compression);
+    return options.mode == Mode::kAppend ? MakeSpooledAppends(options) : MakeWholeFiles(options);
   };
   return plan;
 }
 
 SinkPlan PlanStreamSink(std::string path, WriteOptions write, std::optional<Codec> compression) {
-  return {.make = [=, path = std::move(path)] { return std::make_unique<StreamSink>(path, write, compression); }};
+  return {.make = [=, path = std::move(path)] { return MakeStreamSink(path, write, compression); }};
 }
 
 std::optional<Codec> CompressionFor(const WriteOptions& write, std::string_view path) {
