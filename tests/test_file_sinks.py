@@ -52,6 +52,16 @@ def test_a_csv_with_another_header_is_not_appended_to(work, name, there):
     assert texts(work) == {name: there}
 
 
+@pytest.mark.parametrize("text", ["", '{"id":"0"}\r\n'])
+def test_a_file_in_utf_16_is_not_appended_to(work, text):
+    there = ("\ufeff" + text).encode("utf-16-le")
+    work.write("out.jsonl", there)
+    work.write("in/a.csv", "id\n1\n")
+    work.flow()
+    assert "UTF-16" in work.run_once(status=1)
+    assert (work / "out.jsonl").read_bytes() == there
+
+
 def test_output_may_be_taken_away_between_files_but_not_edited(work):
     work.flow()
     work.write("in/a.csv", "id\n1\n2\n")

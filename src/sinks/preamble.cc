@@ -58,13 +58,22 @@ std::string PreambleText(const Location& file, uint64_t size, const std::string&
     const size_t line_end = std::min(start.find_first_of("\r\n", names.size()), start.size());
     if (start.substr(0, line_end) != names) throw OtherHeader(file, header);
   }
-  return EndsInsideALine(file, size, compression) ? "\n" : "";
+  if (!EndsInsideALine(file, size, compression)) return "";
+  // What Windows PowerShell writes. Its last byte is never a line end.
+  constexpr std::string_view kUtf16Mark = "\xFF\xFE";
+  if (StartOf(file, kUtf16Mark.size(), compression).starts_with(kUtf16Mark)) {
+    throw Error(Fault::kCorrupt,
+                fmt::format("cannot append to {}: it is in UTF-16, and records are written in UTF-8", file.Uri()),
+                "save it as UTF-8, move it away, or write to another");
+  }
+  return "\n";
 }
 
 }  // namespace
 
 std::string FirstLineOf(const Location& file, std::optional<Codec> compression) {
-  const std::string start = StartOf(file, 64 << 10, compression);
+  constexpr size_t kLongestLine = 64 << 10;
+  const std::string start = StartOf(file, kLongestLine, compression);
   return start.substr(0, start.find_first_of("\r\n"));
 }
 

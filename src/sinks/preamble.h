@@ -15,7 +15,7 @@ namespace millrace {
 std::string FirstLineOf(const Location& file, std::optional<Codec> compression);
 
 // What must come before our first record in a file of `size` bytes: the header if it is empty, and a line end if it
-// lacks one. Throws OtherHeader if it starts with another.
+// lacks one. Throws OtherHeader if it starts with another, and Fault::kCorrupt for UTF-16.
 //
 // To see how a compressed file ends, all of it must be unpacked. An empty stream at its end saves that: it is our mark
 // that a whole line comes before.
