@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/owned.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -17,9 +18,6 @@ constexpr uint32_t kMatchLimit = 10'000'000;
 constexpr size_t kMaxStack = 16 << 20;
 constexpr size_t kMaxReplaced = 256 << 20;
 constexpr uint32_t kMaxGroups = 999;
-
-template <typename T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
 
 // PCRE2 takes a null pointer for a mistake, even with a length of zero.
 PCRE2_SPTR Units(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.empty() ? "" : text.data()); }

@@ -33,7 +33,7 @@ std::string StartOf(const Location& file, size_t count, std::optional<Codec> com
   std::string start = compression ? "" : ReadRange(file, 0, count);
   if (compression)
     Unpack(file, *compression, [&](std::string_view piece) { return start.append(piece).size() < count; });
-  return start.substr(start.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  return std::string(WithoutByteOrderMark(start));
 }
 
 bool EndsInsideALine(const Location& file, uint64_t size, std::optional<Codec> compression) {

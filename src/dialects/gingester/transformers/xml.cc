@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/owned.h"
 #include "base/text.h"
 #include "dialects/gingester/catalog.h"
 #include "engine/circuit/streams.h"
