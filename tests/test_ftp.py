@@ -3,9 +3,9 @@
 import pytest
 
 from servers.fixtures import on_servers
-from servers.ftp import ExplicitProFtpd, ProFtpd, Vsftpd, make_certificate
+from servers.ftp import ExplicitProFtpd, ProFtpd, Vsftpd
 from servers.link import LOOPBACK
-from servers.server import PASSWORD
+from servers.server import PASSWORD, make_certificate
 from storage_driver import BIG, MB, MEDIUM, fault, same
 
 on_explicit_tls = on_servers(ExplicitProFtpd)

@@ -4,7 +4,6 @@ import itertools
 import json
 import signal
 import socket
-import subprocess
 import threading
 import time
 from email.utils import formatdate
@@ -14,6 +13,7 @@ import pytest
 
 from harness import wait_until
 from servers.backend import HANG_UP, Backend
+from servers.server import make_certificate
 
 
 @pytest.fixture
@@ -256,11 +256,9 @@ def test_credentials_reach_the_server_and_nothing_else(work, backend, login, nam
 @pytest.mark.parametrize("name, trusted, works", [("IP:127.0.0.1", True, True), ("IP:127.0.0.1", False, False),
                                                   ("DNS:other.test", True, False)])
 def test_certificates_are_verified(work, name, trusted, works):
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test", "-addext",
-                    f"subjectAltName={name}", "-keyout", "key.pem", "-out", "ca.pem"],
-                   cwd=work.root, check=True, capture_output=True)
+    make_certificate(work.root, "ca", name)
     write_ids(work, 3)
-    with Backend(work / "ca.pem", work / "key.pem") as server:
+    with Backend(work / "ca.pem", work / "ca.key") as server:
         sink(work, server, **({"ca_file": "ca.pem"} if trusted else {}))
         log = work.run_once(status=0 if works else 1)
     assert sent_ids(server) == ([1, 2, 3] if works else [])

@@ -15,7 +15,7 @@ import pytest
 from harness import wait_until
 from servers import kafka as wire
 from servers.kafka import Front, Mock, consume
-from servers.server import PASSWORD, USER, free_port, program
+from servers.server import PASSWORD, USER, free_port, make_certificate, program
 
 REAL = os.environ.get("MILLRACE_TEST_KAFKA")
 PROGRESS = "millrace-progress"
@@ -338,9 +338,7 @@ def test_two_sinks_share_a_transaction_and_two_clusters_do_not(work, front):
 
 
 def certificate(work, name, subject):
-    subprocess.run([program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                    "-nodes", "-subj", f"/CN={name}", "-addext", f"subjectAltName={subject}", "-keyout", f"{name}.key",
-                    "-out", f"{name}.pem"], cwd=work.root, check=True, capture_output=True)
+    make_certificate(work.root, name, subject)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(work / f"{name}.pem", work / f"{name}.key")
     return context

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 import pytest
 
 from harness import wait_until
-from servers.fixtures import on_servers
+from servers.fixtures import kill_in_transfer, on_servers
 from servers.server import PASSWORD
 from storage_driver import MB, same
 from synapse import endpoint, reply_with, run
@@ -41,16 +41,6 @@ def connection_flags(site):
 
 def record_numbers(rejects):
     return [json.loads(line)["record"] for line in rejects.splitlines()]
-
-
-def kill_in_transfer(work, site, command, count, direction, until=lambda: True):
-    """Stalls the link after `count` bytes, and kills the run that is waiting on it."""
-    faults = site.link.faults
-    site.link.stall_after(count, direction)
-    with work.running(*command) as process:
-        wait_until(lambda: (site.link.faults > faults and until()) or process.poll() is not None, "the stall")
-        assert process.poll() is None, (work / "background.log").read_text()
-    site.link.cut_all()
 
 
 @on_each

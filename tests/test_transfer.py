@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from harness import wait_until
-from servers.fixtures import on_servers
+from servers.fixtures import kill_in_transfer, on_servers
 from storage_driver import MB, same
 
 RUN = "run", "flow.yaml", "--once"
@@ -25,17 +24,8 @@ def to(site):
     return {"file": {"path": site.uri("out") + "/${file_name()}", "connection": site.connection(retries=10)}}
 
 
-def kill_after(work, site, count, direction, until=lambda: True):
-    faults = site.link.faults
-    site.link.stall_after(count, direction)
-    with work.running(*RUN) as process:
-        wait_until(lambda: (site.link.faults > faults and until()) or process.poll() is not None, "the stall")
-        assert process.poll() is None, (work / "background.log").read_text()
-    site.link.cut_all()
-
-
 def kill_part_way(work, site):
-    kill_after(work, site, 12 * MB, "down", until=lambda: any(file["read"] for file in work.status()))
+    kill_in_transfer(work, site, RUN, 12 * MB, "down", until=lambda: any(file["read"] for file in work.status()))
 
 
 def spoil(path):
@@ -103,7 +93,7 @@ def test_kills_between_servers_cost_only_what_was_in_flight(work, site):
     site.put("in/big", BIG)
     transfer(work, on(site, "in") | {"done": "delete"}, to(site))
     kill_part_way(work, site)
-    kill_after(work, site, 18 * MB, "up")
+    kill_in_transfer(work, site, RUN, 18 * MB, "up")
     assert "out/big" not in site.names() and "in/big" in site.names()
     work.run_once()
     assert site.names() == ["out/big"] and same(site.get("out/big"), BIG)
@@ -126,7 +116,7 @@ def test_a_file_that_changes_part_way_leaves_nothing_of_the_old(work, site, now)
 def test_an_upload_that_was_spoilt_is_sent_again(work, site):
     work.write("in/big", BIG)
     transfer(work, sink=to(site))
-    kill_after(work, site, 15 * MB, "up")
+    kill_in_transfer(work, site, RUN, 15 * MB, "up")
     (partial,) = site.names()
     spoil(site.server.data / site.path(partial))
     assert "does not have the checksum" in work.run_once()

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from harness import wait_until
 from servers.catalog import SERVERS
 from servers.link import Link
 from servers.postgres import Postgres
@@ -62,6 +63,16 @@ class Site:
 
     def names(self, folder=""):
         return self.server.names(self.path(folder))
+
+
+def kill_in_transfer(work, site, command, count, direction, until=lambda: True):
+    """Stalls the link after `count` bytes, and kills the run that is waiting on it."""
+    faults = site.link.faults
+    site.link.stall_after(count, direction)
+    with work.running(*command) as process:
+        wait_until(lambda: (site.link.faults > faults and until()) or process.poll() is not None, "the stall")
+        assert process.poll() is None, (work / "background.log").read_text()
+    site.link.cut_all()
 
 
 @pytest.fixture(scope="session")

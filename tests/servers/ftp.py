@@ -13,7 +13,7 @@ from pathlib import Path
 
 from servers.downloads import from_debian
 from servers.link import LOOPBACK, Link, Rewrite
-from servers.server import PASSWORD, USER, Options, Server, program
+from servers.server import PASSWORD, USER, Options, Server, make_certificate, program
 
 # A data connection goes to the address of the control connection, at a port that the server names, perhaps under TLS.
 # So a link takes a loopback address of its own, and relays the same ports there.
@@ -33,15 +33,6 @@ def free_ports() -> range:
             return range(first, first + DATA_PORTS)
 
 
-def make_certificate(folder: Path, name: str = "cert") -> Path:
-    """Self-signed, for the loopback addresses. Its key is beside it, with the suffix .key."""
-    addresses = ",".join(f"IP:{address}" for address in [LOOPBACK, *LINK_ADDRESSES])
-    subprocess.run([program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj",
-                    "/CN=test", "-addext", f"subjectAltName={addresses}", "-keyout", folder / f"{name}.key", "-out",
-                    folder / f"{name}.pem"], check=True, capture_output=True)
-    return folder / f"{name}.pem"
-
-
 class FtpServer(Server):
     """Runs without privileges, and so with no chroot. A login starts in the folder that it serves."""
 
@@ -59,7 +50,7 @@ class FtpServer(Server):
         self._address_of: dict[int, str] = {}
 
     def launch(self, binary: Path, *arguments: str | Path) -> None:
-        make_certificate(self.home)
+        make_certificate(self.home, subjects=",".join(f"IP:{address}" for address in [LOOPBACK, *LINK_ADDRESSES]))
         copy = shutil.copy(binary, self.home)  # The account may have no way into the build folder.
         for path in self.home.iterdir():
             os.chown(path, ACCOUNT.pw_uid, ACCOUNT.pw_gid)

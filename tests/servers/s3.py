@@ -9,9 +9,8 @@ from urllib.parse import quote, unquote_plus, urlencode
 from xml.etree import ElementTree
 
 from servers.downloads import from_conda_forge
-from servers.ftp import make_certificate
 from servers.link import LOOPBACK
-from servers.server import PASSWORD, USER, Options, Server, listening
+from servers.server import PASSWORD, USER, Options, Server, listening, make_certificate
 
 BUCKET = "bucket"
 

@@ -39,6 +39,14 @@ def program(name: str) -> str:
     return found
 
 
+def make_certificate(folder: Path, name: str = "cert", subjects: str = f"IP:{LOOPBACK}") -> Path:
+    """Self-signed. Its key is beside it, with the suffix .key."""
+    subprocess.run([program("openssl"), "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj",
+                    f"/CN={name}", "-addext", f"subjectAltName={subjects}", "-keyout", folder / f"{name}.key", "-out",
+                    folder / f"{name}.pem"], check=True, capture_output=True)
+    return folder / f"{name}.pem"
+
+
 class Server:
     """Runs inside a `with` block, in a folder of its own. Paths are relative to the top of what it serves."""
 
