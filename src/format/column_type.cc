@@ -12,6 +12,8 @@
 #include "data/moment.h"
 #include "data/truth.h"
 #include "format/charset.h"
+#include "format/row_groups.h"
+#include "format/short_cells.h"
 
 namespace millrace {
 namespace {
@@ -37,31 +39,6 @@ inline size_t CountDigits(const char* at) {
   if (first != 0) [[likely]]
     return std::countr_zero(first) / 8;
   return 8 + std::countr_zero(NonDigits(LoadWord(at + 8))) / 8;
-}
-
-// The commonest numbers have no sign and no leading zero, and fit one word. This moves them to its top, and so drops
-// what follows them.
-inline bool IsShort(const Cell& cell) { return cell.size - 1 < sizeof(uint64_t) && *cell.data > '0'; }
-inline uint64_t OfCellOnly(uint64_t word, const Cell& cell) { return word << (64 - 8 * cell.size); }
-
-inline bool TakeShortInteger(Cell& cell) {
-  if (!IsShort(cell) || OfCellOnly(NonDigits(LoadWord(cell.data)), cell) != 0) [[unlikely]]
-    return false;
-  cell.kind = Kind::kNumber;
-  return true;
-}
-
-// With one point at most, which is none of the `barred` bytes of the moved word.
-inline bool TakeShortNumber(Cell& cell, uint64_t barred) {
-  if (!IsShort(cell) || *cell.data > '9') [[unlikely]]
-    return false;
-  const uint64_t word = LoadWord(cell.data);
-  const uint64_t others = OfCellOnly(NonDigits(word), cell);
-  const uint64_t unlike_point = OfCellOnly(word ^ (kEveryByte * '.'), cell) & ((others >> 7) * 0xFF);
-  if (((others & (others - 1)) | (others & barred) | unlike_point) != 0) [[unlikely]]
-    return false;
-  cell.kind = Kind::kNumber;
-  return true;
 }
 
 inline bool TakeInteger(Cell& cell) {
@@ -93,18 +70,7 @@ inline bool TakeInteger(Cell& cell) {
   return true;
 }
 
-// In any letter case, and without a branch on which of the two it is.
-inline bool TakeBoolean(Cell& cell) {
-  const uint64_t word = LoadWord(cell.data) | kEveryByte * ('a' ^ 'A');
-  const uint64_t size = cell.size;
-  const uint64_t unlike_true = (word ^ LoadWord(Cell::Boolean(true).data)) << 32 | (size ^ 4);
-  const uint64_t unlike_false = (word ^ LoadWord(Cell::Boolean(false).data)) << 24 | (size ^ 5);
-  if (std::min(unlike_true, unlike_false) != 0) [[unlikely]]
-    return false;
-  const char* const spellings[] = {Cell::Boolean(true).data, Cell::Boolean(false).data};
-  cell = {spellings[size - 4], cell.size, Kind::kBoolean};
-  return true;
-}
+inline bool MayGroupThousands(const Cell& cell) { return cell.size >= 5 && cell.data[cell.size - 4] == '.'; }
 
 // Tests eight bytes at once against a picture of them, with a 0 for each digit.
 class Shape {
@@ -373,36 +339,36 @@ Spelling SpellingOf(const ReadOptions& options) {
 void ConvertColumn(ColumnType type, const Spelling& spelling, Cell* cells, std::span<const Row> rows, Arena& arena,
                    std::vector<Row>& failed) {
   if (!spelling.nulls.empty()) MarkNulls(spelling.nulls, cells, rows);
-  const auto convert_all = [&](auto convert_quickly) {
-    for (const Row row : rows) {
+  // In lanes what they take, of the rest quickly what is common, and plainly what is left then.
+  const auto convert_all = [&](auto take_group, auto take_quickly) {
+    const auto take_row = [&](Row row) {
       Cell& cell = cells[row];
-      if (convert_quickly(cell)) [[likely]]
-        continue;
+      if (take_quickly(cell)) [[likely]]
+        return;
       if (const std::optional<Cell> converted = Convert(type, spelling, cell, arena)) {
         cell = *converted;
       } else {
         failed.push_back(row);
       }
-    }
+    };
+    InGroups(rows, [&](Row first) { return take_group(cells + first); }, take_row);
   };
+  const auto no_lanes = [](Cell* /*group*/) { return ~uint64_t{0}; };
   if (type == ColumnType::kBoolean) {
-    convert_all([](Cell& cell) { return TakeBoolean(cell); });
+    convert_all(TakeBooleans, [](Cell& /*cell*/) { return false; });
   } else if (type == ColumnType::kInteger) {
-    convert_all([](Cell& cell) { return TakeShortInteger(cell) || TakeInteger(cell); });
+    convert_all(TakeShortIntegers, [](Cell& cell) { return TakeInteger(cell); });
   } else if (type == ColumnType::kNumber && spelling.decimal_mark == '.') {
-    constexpr uint64_t kLastByte = uint64_t{0xFF} << 56;
-    const bool doubts = spelling.doubts_point;  // Of a point before three digits.
-    convert_all([&, doubts, barred = kLastByte | (doubts ? kLastByte >> 24 : 0)](Cell& cell) {
-      if (TakeShortNumber(cell, barred)) [[likely]]
-        return true;
-      return !(doubts && cell.size >= 5 && cell.data[cell.size - 4] == '.') && TakeNumber(cell, '.', arena);
-    });
+    convert_all([&](Cell* group) { return TakeShortNumbers(group, spelling.doubts_point); },
+                [&](Cell& cell) {
+                  return !(spelling.doubts_point && MayGroupThousands(cell)) && TakeNumber(cell, '.', arena);
+                });
   } else if (type == ColumnType::kNumber) {
-    convert_all([&, mark = spelling.decimal_mark](Cell& cell) { return TakeNumber(cell, mark, arena); });
+    convert_all(no_lanes, [&, mark = spelling.decimal_mark](Cell& cell) { return TakeNumber(cell, mark, arena); });
   } else if (type == ColumnType::kDate) {
-    convert_all([](Cell& cell) { return TakeDate(cell); });
+    convert_all(no_lanes, [](Cell& cell) { return TakeDate(cell); });
   } else if (type == ColumnType::kTimestamp) {
-    convert_all([&](Cell& cell) { return TakeTimestamp(cell, arena); });
+    convert_all(no_lanes, [&](Cell& cell) { return TakeTimestamp(cell, arena); });
   }
 }
 

@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstddef>
 
+#include "format/row_groups.h"
 #include "format/scan.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -15,24 +15,18 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "format/lanes-inl.h"
 #include "format/mask-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace millrace::HWY_NAMESPACE {
 namespace {
 
-constexpr size_t kGroup = 64;  // Rows, so that a word has a bit for each.
-
-using Lanes = hn::CappedTag<int64_t, 4>;
-using Words = hn::Vec<Lanes>;
-
-HWY_INLINE Words Splat(int64_t value) { return hn::Set(Lanes(), value); }
-
 HWY_INLINE Words CountOnes(Words words) {
 #if HWY_TARGET == HWY_SCALAR
-  return Splat(std::popcount<uint64_t>(hn::GetLane(words)));
+  return Each(std::popcount(hn::GetLane(words)));
 #else
-  return hn::BitCast(Lanes(), hn::SumsOf8(hn::PopulationCount(hn::BitCast(hn::Repartition<uint8_t, Lanes>(), words))));
+  return hn::SumsOf8(hn::PopulationCount(hn::BitCast(hn::Repartition<uint8_t, Lanes>(), words)));
 #endif
 }
 
@@ -43,10 +37,10 @@ class DelimiterWalk {
 
   // The addresses of the next ones. In a lane that has none left, it lies past both strides.
   HWY_INLINE Words Next() {
-    const auto is_used_up = hn::Eq(bits_, Splat(0));
+    const auto is_used_up = hn::Eq(bits_, Each(0));
     bits_ = hn::IfThenElse(is_used_up, second_, bits_);
-    stride_ = hn::Add(stride_, hn::IfThenElseZero(is_used_up, Splat(kStride)));
-    const Words less_one = hn::Sub(bits_, Splat(1));
+    stride_ = hn::Add(stride_, hn::IfThenElseZero(is_used_up, Each(kStride)));
+    const Words less_one = hn::Sub(bits_, Each(1));
     const Words below_lowest = hn::AndNot(bits_, less_one);
     bits_ = hn::And(bits_, less_one);
     return hn::Add(stride_, CountOnes(below_lowest));
@@ -59,9 +53,7 @@ class DelimiterWalk {
 };
 
 HWY_INLINE void StoreTextCells(Words begins, Words ends, Cell* cells) {
-  static_assert(sizeof(Cell) == 16 && offsetof(Cell, size) == 8 && offsetof(Cell, kind) == 12);
-  const Words sizes_and_kinds = hn::Or(hn::Sub(ends, begins), Splat(static_cast<int64_t>(Kind::kText) << 32));
-  hn::StoreInterleaved2(begins, sizes_and_kinds, Lanes(), reinterpret_cast<int64_t*>(cells));
+  StoreCells(begins, WithKind(hn::Sub(ends, begins), Kind::kText), cells);
 }
 
 // Cuts a group of rows that follow one another, with no branch on what they hold. Returns a bit for each row whose
@@ -71,37 +63,35 @@ HWY_INLINE uint64_t CutShortRows(const Block& block, Row first_row, char delimit
                                  std::span<Cell* const> columns) {
   const char* const text = block.text.data();
   const Block::Span* const rows = &block.records[first_row];
-  std::array<int64_t, kGroup> firsts;
-  std::array<int64_t, kGroup> seconds;
+  std::array<uint64_t, kGroup> firsts;
+  std::array<uint64_t, kGroup> seconds;
   uint64_t failed = 0;
   for (size_t i = kGroup; i-- > 0;) {
     const char* const first = text + rows[i].begin;
     const char* const second = text + std::min<uint32_t>(rows[i].begin + kStride, rows[i].end);  // Within the padding.
     failed = 2 * failed + static_cast<uint64_t>(IsInEither(quote, first, second));
-    firsts[i] = static_cast<int64_t>(Find(delimiter, first));
-    seconds[i] = static_cast<int64_t>(Find(delimiter, second));
+    firsts[i] = Find(delimiter, first);
+    seconds[i] = Find(delimiter, second);
   }
 
   const Lanes lanes;
   for (size_t i = 0; i < kGroup; i += hn::Lanes(lanes)) {
-    const Words spans = hn::LoadU(lanes, reinterpret_cast<const int64_t*>(rows + i));
-    const Words begins = hn::Add(Splat(reinterpret_cast<int64_t>(text)), hn::And(spans, Splat(UINT32_MAX)));
-    const Words ends = hn::Add(Splat(reinterpret_cast<int64_t>(text)), hn::ShiftRight<32>(spans));
+    const Words spans = hn::LoadU(lanes, reinterpret_cast<const uint64_t*>(rows + i));
+    const Words begins = hn::Add(Each(reinterpret_cast<uint64_t>(text)), hn::And(spans, Each(UINT32_MAX)));
+    const Words ends = hn::Add(Each(reinterpret_cast<uint64_t>(text)), hn::ShiftRight<32>(spans));
     DelimiterWalk delimiters(begins, hn::LoadU(lanes, &firsts[i]), hn::LoadU(lanes, &seconds[i]));
     Words cells = begins;
     for (Cell* column : columns.first(columns.size() - 1)) {
       const Words found = delimiters.Next();
       StoreTextCells(cells, found, column + first_row + i);
-      cells = hn::Add(found, Splat(1));
+      cells = hn::Add(found, Each(1));
     }
     StoreTextCells(cells, ends, columns.back() + first_row + i);
 
-    const auto is_long = hn::Gt(hn::Sub(ends, begins), Splat(2 * kStride));
-    const auto has_fewer = hn::Gt(cells, ends);
-    const auto has_more = hn::Lt(delimiters.Next(), ends);
-    uint64_t bits = 0;
-    hn::StoreMaskBits(lanes, hn::Or(is_long, hn::Or(has_fewer, has_more)), reinterpret_cast<uint8_t*>(&bits));
-    failed |= bits << i;
+    const LaneMask is_long = IsBelow(Each(2 * kStride), hn::Sub(ends, begins));
+    const LaneMask has_fewer = IsBelow(ends, cells);
+    const LaneMask has_more = IsBelow(delimiters.Next(), ends);
+    failed |= BitsOf(hn::Or(is_long, hn::Or(has_fewer, has_more))) << i;
   }
   return failed;
 }
@@ -179,25 +169,20 @@ void CutRowsKernel(const Block& block, std::span<const Row> rows, const CsvDiale
                    std::span<Cell* const> columns, UncutRows& left) {
   const char delimiter = dialect.delimiter[0];
   const char quote = dialect.quote.value_or('"');
-  // Lanes pay until they fail most rows of a group. The rest of the block is likely to be alike.
-  bool lanes_pay = block.text.size() <= 2 * kStride * block.records.size();
-  while (!rows.empty()) {
-    const std::span<const Row> group = rows.first(std::min(rows.size(), kGroup));
-    rows = rows.subspan(group.size());
-    uint64_t uncut = FirstBits(group.size());
-    const bool tries_lanes = lanes_pay && group.size() == kGroup && group.back() - group.front() == kGroup - 1;
-    if (tries_lanes) {
-      uncut = CutShortRows(block, group.front(), delimiter, quote, columns);
-      lanes_pay = hwy::PopCount(uncut) <= kGroup / 2;
-    }
-    for (; uncut != 0; uncut &= uncut - 1) {
-      const Row row = group[Lowest(uncut)];
-      const char* const begin = block.text.data() + block.records[row].begin;
-      const char* const end = block.text.data() + block.records[row].end;
-      if (!tries_lanes && CutUnquoted(begin, end, delimiter, quote, columns, row)) continue;
-      CutAnyRow(begin, end, dialect, columns, row, left);
-    }
-  }
+  const bool are_short = block.text.size() <= 2 * kStride * block.records.size();
+  Row tried_until = 0;  // A row that lanes have left most likely has a quote.
+  const auto cut_group = [&](Row first) HWY_ATTR {
+    if (!are_short) return ~uint64_t{0};
+    tried_until = first + kGroup;
+    return CutShortRows(block, first, delimiter, quote, columns);
+  };
+  const auto cut_row = [&](Row row) HWY_ATTR {
+    const char* const begin = block.text.data() + block.records[row].begin;
+    const char* const end = block.text.data() + block.records[row].end;
+    if (row >= tried_until && CutUnquoted(begin, end, delimiter, quote, columns, row)) return;
+    CutAnyRow(begin, end, dialect, columns, row, left);
+  };
+  InGroups(rows, cut_group, cut_row);
 }
 
 }  // namespace millrace::HWY_NAMESPACE

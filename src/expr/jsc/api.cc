@@ -37,6 +37,8 @@ Functions Load() {
   set_option("usePollingTraps", 1);          // Or it would stop scripts by patching them and catching SIGSEGV.
   set_option("useWasm", 0);                  // It cannot be stopped at the time limit.
   set_option("useJSONSourceTextAccess", 1);  // JSON.rawJSON, and the digits of a number for a reviver.
+  // Each worker has a heap of its own and keeps a core busy, so helpers for the collector would only spin.
+  Find<int (*)(const char*, unsigned)>(library, "jsc_options_set_uint")("numberOfGCMarkers", 1);
 
 #define MILLRACE_FIND(name) Find<decltype(Functions::name)>(library, "JS" #name),
   return {MILLRACE_JSC_FUNCTIONS(MILLRACE_FIND)
