@@ -6,6 +6,7 @@ endif()
 
 # Makes the current folder of src/ a library, and its *_test.cc files a test program of the same name plus _test.
 #
+#   HOT       its loops run for every record, and gain from -O3
 #   USES      the layers that it may include
 #   PACKAGES  pkg-config names of the libraries behind it
 #   LINKS     libraries that have no pkg-config file
@@ -14,7 +15,7 @@ endif()
 # src/ itself is on no include path. Each layer exports a folder that holds a link to it alone, so that an include
 # which points upward does not compile. Sources under testing/ are helpers for tests, in the target NAME_testing.
 function(millrace_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PACKAGES;LINKS;TESTS_USE")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "HOT" "" "USES;PACKAGES;LINKS;TESTS_USE")
 
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR})
   set(exported ${PROJECT_BINARY_DIR}/layers/${name})
@@ -31,6 +32,9 @@ function(millrace_layer name)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(${name} PUBLIC ${exported})
   target_link_libraries(${name} PUBLIC ${layer_USES} PRIVATE ${layer_LINKS})
+  if(layer_HOT)
+    target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O3>)
+  endif()
   if(layer_PACKAGES)
     pkg_check_modules(${name}_packages REQUIRED IMPORTED_TARGET GLOBAL ${layer_PACKAGES})
     target_link_libraries(${name} PRIVATE PkgConfig::${name}_packages)

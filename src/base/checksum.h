@@ -10,6 +10,9 @@ namespace millrace {
 // value is all that a checkpoint must keep in order to go on.
 uint64_t Checksum(std::string_view bytes, uint64_t before = 0);
 
+// By OpenSSL's name for the algorithm. Empty if OpenSSL withholds it, as it does MD5 in FIPS mode.
+std::string HexDigest(const char* algorithm, std::string_view bytes);
+
 // Sixteen hexadecimal digits.
 std::string Hex(uint64_t value);
 

@@ -54,10 +54,13 @@ std::string ReplaceAll(std::string_view text, std::string_view from, std::string
   return result.append(text);
 }
 
-std::vector<std::string_view> Split(std::string_view text, char separator) {
+std::vector<std::string_view> Split(std::string_view text, char separator) { return SplitAt(text, {&separator, 1}); }
+
+std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separator, size_t limit) {
   std::vector<std::string_view> parts;
-  for (size_t at = 0; (at = text.find(separator)) != std::string_view::npos; text.remove_prefix(at + 1)) {
+  for (size_t at = 0; parts.size() + 1 < limit && (at = text.find(separator)) != std::string_view::npos;) {
     parts.push_back(text.substr(0, at));
+    text.remove_prefix(at + separator.size());
   }
   parts.push_back(text);
   return parts;

@@ -17,6 +17,10 @@ std::string ReplaceAll(std::string_view text, std::string_view from, std::string
 
 // Keeps empty parts, so the result is never empty.
 std::vector<std::string_view> Split(std::string_view text, char separator);
+
+// The same at a separator that is not empty. With a limit on the count of parts, the last is all the rest.
+std::vector<std::string_view> SplitAt(std::string_view text, std::string_view separator, size_t limit = SIZE_MAX);
+
 std::string Join(const std::vector<std::string_view>& parts, std::string_view separator);
 
 // The whole of `text` as a decimal integer, with an optional minus sign.

@@ -5,6 +5,7 @@
 #include "cli/commands.h"
 #include "cli/flow_state.h"
 #include "engine/run.h"
+#include "engine/upkeep.h"
 #include "storage/path.h"
 
 namespace millrace {

@@ -97,8 +97,7 @@ class Converter {
     } else if (!in.eof()) {
       problems_.Add(place, fmt::format("{} holds a NUL byte, as UTF-16 does", name), "save it as UTF-8");
     }
-    if (constexpr std::string_view kMark = "\uFEFF"; content.starts_with(kMark)) content.erase(0, kMark.size());
-    return content.substr(0, content.find_last_not_of("\r\n") + 1);
+    return std::string(WithoutByteOrderMark(content.substr(0, content.find_last_not_of("\r\n") + 1)));
   }
 
   std::shared_ptr<const ConfigFile> file_;

@@ -1,1 +1,1 @@
-millrace_layer(data USES base PACKAGES simdjson)
+millrace_layer(data HOT USES base PACKAGES simdjson)

@@ -1,1 +1,1 @@
-millrace_layer(engine USES state expr PACKAGES libcrypto)
+millrace_layer(engine HOT USES state expr PACKAGES libcrypto)

@@ -54,11 +54,11 @@ void RedoLog::Load(const std::string& sink, const std::vector<std::string>& colu
   for (const std::string& column : columns) entry.Bytes(column);
   entry.Number(rows.ends.size() - refused.size());
   auto next_refused = refused.begin();
-  for (size_t i = 0, start = 0; i < rows.ends.size(); start = rows.ends[i++]) {
+  for (size_t i = 0; i < rows.ends.size(); ++i) {
     if (next_refused != refused.end() && next_refused->index == i) {
       ++next_refused;
     } else {
-      entry.Bytes(rows.bytes.view().substr(start, rows.ends[i] - start));
+      entry.Bytes(rows.Record(i));
     }
   }
   Write(entry.packed);

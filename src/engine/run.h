@@ -49,7 +49,4 @@ void RequireFitForCluster(const Flow& flow);
 // Runs a flow that is fit for it as one node of a cluster.
 Outcome RunFlow(const Flow& flow, Cluster& cluster, const RunOptions& options, const Stop& stop);
 
-// Makes the flow read a file again. Returns false if it has never read one of that name.
-bool ForgetFile(StateStore& store, const std::string& name);
-
 }  // namespace millrace

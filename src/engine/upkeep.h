@@ -21,4 +21,7 @@ std::optional<std::string> ObstacleToRetry(const Flow& flow, StateStore& store, 
 // If it cannot be done, the log says why and the flow goes on.
 void RetryFile(const Flow& flow, StateStore& store, int64_t id);
 
+// Makes the flow read a file again. Returns false if it has never read one of that name.
+bool ForgetFile(StateStore& store, const std::string& name);
+
 }  // namespace millrace

@@ -1,4 +1,4 @@
-millrace_layer(expr USES config storage PACKAGES icu-i18n icu-uc libcrypto libpcre2-8 libxxhash)
+millrace_layer(expr HOT USES config storage PACKAGES icu-i18n icu-uc libcrypto libpcre2-8 libxxhash)
 
 # Only its headers: jsc/api.cc opens the library when a flow has a script.
 pkg_check_modules(jsc REQUIRED javascriptcoregtk-4.1)

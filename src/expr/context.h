@@ -38,4 +38,16 @@ class RecordContext {
   ~RecordContext() = default;
 };
 
+// For rows that come from no record.
+class FileContext final : public RecordContext {
+ public:
+  explicit FileContext(const FileFacts& file) : file_(file) {}
+
+  const FileFacts& file() const override { return file_; }
+  uint64_t RecordNumber(Origin /*origin*/) const override { return 0; }
+
+ private:
+  const FileFacts& file_;
+};
+
 }  // namespace millrace

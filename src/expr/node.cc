@@ -6,20 +6,6 @@
 #include "data/selection.h"
 
 namespace millrace::expr {
-namespace {
-
-class FileOnly final : public RecordContext {
- public:
-  explicit FileOnly(const FileFacts& file) : file_(file) {}
-
-  const FileFacts& file() const override { return file_; }
-  uint64_t RecordNumber(Origin /*origin*/) const override { return 0; }
-
- private:
-  const FileFacts& file_;
-};
-
-}  // namespace
 
 Evaluation::Evaluation(const Batch& batch, const RecordContext& context, std::vector<RowError>& errors)
     : batch_(batch), context_(context), errors_(errors) {
@@ -82,7 +68,7 @@ void Node::CollectFields(std::vector<std::string_view>& names) const {
 }
 
 Cell EvaluateOnce(const Node& root, const Batch& record, const FileFacts& file) {
-  const FileOnly context(file);
+  const FileContext context(file);
   std::vector<RowError> errors;
   Evaluation run(record, context, errors);
   const Cell cell = root.Evaluate(run, record.selection())[0];

@@ -13,12 +13,6 @@ struct UConverter;
 
 namespace millrace {
 
-inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";  // In UTF-8.
-
-inline std::string_view WithoutByteOrderMark(std::string_view text) {
-  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
-}
-
 // Without the white space around it, no-break spaces included.
 std::string_view TrimSpaces(std::string_view text);
 

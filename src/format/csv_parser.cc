@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/selection.h"
 #include "format/charset.h"
 #include "format/csv_cutter.h"

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "format/charset.h"
 #include "format/csv_layout.h"
 #include "format/lines.h"

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <numeric>
 #include <random>
 
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "format/csv_row.h"
 #include "format/kernel.h"
 #include "format/lines.h"
+#include "format/row_groups.h"
 #include "format/testing/plain.h"
 #include "format/testing/read_all.h"
 
@@ -401,30 +403,49 @@ TEST(Csv, RowsCutInLanesAgreeWithThePlainParser) {
   }
 }
 
-// A space before a cell keeps the quick conversions off it.
+// More of the same bytes follow its end.
+Cell RandomSpacedCell(std::mt19937& random, ColumnType type, Arena& arena) {
+  constexpr std::string_view kBytes = "000123456789012345678...,--/:e\xb9";
+  constexpr std::string_view kWords[] = {"true", "false", "TRUE", "False", "trve", "fals", "T2UE", "tru\x05"};
+  std::string text = type == ColumnType::kBoolean ? " " + std::string(kWords[random() % std::size(kWords)]) : " ";
+  const size_t size = type == ColumnType::kBoolean ? 4 + random() % 4 : 2 + random() % 11;
+  while (text.size() < 13) text += kBytes[random() % kBytes.size()];
+  return Cell::Of(Kind::kText, arena.Copy(text).substr(0, size));
+}
+
+// A space before a cell keeps lanes and the quick conversions off it.
 TEST(Csv, QuickConversionsAgreeWithThePlainOne) {
   const Spelling spellings[] = {{}, {.doubts_point = true}, {.decimal_mark = ','}, {.java = true}};
-  constexpr std::string_view kBytes = "00123456789012345678...,-/:e\xb9";
+  const ColumnType types[] = {ColumnType::kInteger, ColumnType::kNumber, ColumnType::kBoolean};
+  std::vector<Row> rows(kGroup);
+  std::iota(rows.begin(), rows.end(), 0);
   std::mt19937 random(1);
   Arena arena;
   size_t converted = 0;
-  for (size_t round = 0; round < 60'000; ++round) {
-    std::string bytes(13, ' ');
-    for (char& byte : std::span(bytes).subspan(1)) byte = kBytes[random() % kBytes.size()];
+  for (size_t round = 0; round < 2400; ++round) {
+    SelectKernel(SupportedKernels()[random() % SupportedKernels().size()]);
+    const ColumnType type = types[round % std::size(types)];
+    const Spelling& spelling = spellings[round % std::size(spellings)];
     arena.Reset();
-    const std::string_view spaced = arena.Copy(bytes).substr(0, 2 + random() % 11);
-    const ColumnType type = round % 2 == 0 ? ColumnType::kInteger : ColumnType::kNumber;
-    const Spelling& spelling = spellings[round / 2 % std::size(spellings)];
-    Cell quick = Cell::Of(Kind::kText, spaced.substr(1));
-    Cell plain = Cell::Of(Kind::kText, spaced);
-    const bool converts = ConvertCell(type, spelling, plain, arena);
-    ASSERT_EQ(ConvertCell(type, spelling, quick, arena), converts) << spaced;
-    if (!converts) continue;
-    ASSERT_EQ(quick.kind, plain.kind) << spaced;
-    ASSERT_EQ(quick.text(), plain.text()) << spaced;
-    ++converted;
+    std::vector<Cell> plain;
+    std::vector<Cell> quick;
+    while (plain.size() < kGroup) {
+      plain.push_back(RandomSpacedCell(random, type, arena));
+      quick.push_back(Cell::Of(Kind::kText, plain.back().text().substr(1)));
+    }
+    std::vector<Row> failed;
+    ConvertColumn(type, spelling, quick.data(), rows, arena, failed);
+    for (const Row row : rows) {
+      const std::string_view text = plain[row].text();
+      const bool converts = ConvertCell(type, spelling, plain[row], arena);
+      ASSERT_EQ(std::ranges::count(failed, row), converts ? 0 : 1) << text;
+      ASSERT_EQ(quick[row].kind, plain[row].kind) << text;
+      ASSERT_EQ(quick[row].text(), plain[row].text().substr(converts ? 0 : 1)) << text;
+    }
+    converted += kGroup - failed.size();
   }
-  EXPECT_GT(converted, 10'000U);
+  SelectKernel(SupportedKernels().front());
+  EXPECT_GT(converted, 20'000U);
 }
 
 TEST(Csv, AnyTextReadsTheSameHoweverItIsCut) {

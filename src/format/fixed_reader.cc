@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "format/charset.h"
 #include "format/column_type.h"
 #include "format/csv_layout.h"
 #include "format/lines.h"

@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "format/charset.h"
 #include "format/lines.h"
 
 namespace millrace {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "data/json_path_filter.h"
 #include "data/json_scan.h"

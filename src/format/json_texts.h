@@ -20,8 +20,8 @@ class JsonTexts {
 
   // By place in the selection.
   std::string_view operator[](size_t place) const {
-    const size_t start = place == 0 ? 0 : lines_.ends[place - 1];
-    return {lines_.bytes.data() + start, lines_.ends[place] - start - 1};
+    const std::string_view line = lines_.Record(place);
+    return line.substr(0, line.size() - 1);
   }
 
  private:

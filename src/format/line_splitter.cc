@@ -1,7 +1,7 @@
 // Finds the records of text and of JSON Lines: one on each line.
 
 #include "base/text.h"
-#include "format/charset.h"
+#include "base/utf8.h"
 #include "format/drift.h"
 #include "format/lines.h"
 #include "format/scan.h"

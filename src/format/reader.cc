@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "base/utf8.h"
 #include "format/charset.h"
 #include "format/option_scope.h"
 #include "format/signature.h"

@@ -25,6 +25,19 @@ class ByteSource {
   virtual bool grows() const { return false; }
 };
 
+// `bytes` must outlive it.
+class MemorySource final : public ByteSource {
+ public:
+  explicit MemorySource(std::string_view bytes) : bytes_(bytes) {}
+
+  size_t Read(uint64_t offset, std::span<char> into) override {
+    return offset < bytes_.size() ? bytes_.copy(into.data(), into.size(), offset) : 0;
+  }
+
+ private:
+  std::string_view bytes_;
+};
+
 // How much input goes into one block.
 struct BlockLimits {
   size_t bytes = 256 << 10;  // A target: a block grows to hold one whole record, or one whole multiple.

@@ -38,6 +38,11 @@ struct Encoded {
 
   void EndRecord() { ends.push_back(static_cast<uint32_t>(bytes.size())); }
 
+  std::string_view Record(size_t index) const {
+    const size_t start = index == 0 ? 0 : ends[index - 1];
+    return {bytes.data() + start, ends[index] - start};
+  }
+
   void Clear() {
     bytes.ClearAndTrim(16 << 20);
     ends.clear();

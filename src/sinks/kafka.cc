@@ -24,8 +24,8 @@ class KafkaTarget final : public Target {
   std::vector<Refusal> Load(const std::vector<std::string>& /*columns*/, const Encoded& rows) override {
     std::vector<Refusal> refusals;
     kafka::Message message;
-    for (size_t index = 0, start = 0; index < rows.ends.size(); start = rows.ends[index++]) {
-      message.Unpack(rows.bytes.view().substr(start, rows.ends[index] - start));
+    for (size_t index = 0; index < rows.ends.size(); ++index) {
+      message.Unpack(rows.Record(index));
       Open(message.topic);
       if (auto reason = destination_.Add(message, options_->max_message))
         refusals.push_back({index, std::move(*reason)});

@@ -14,7 +14,6 @@
 #include "data/json_path.h"
 #include "engine/paged_source.h"
 #include "expr/regex.h"
-#include "format/charset.h"
 #include "format/reader.h"
 #include "sources/http_urls.h"
 #include "steps/http/endpoint.h"
@@ -56,18 +55,6 @@ std::optional<JsonPath> ReadPath(const Settings& settings, std::string_view opti
     return std::nullopt;
   }
 }
-
-class PageBytes final : public ByteSource {
- public:
-  explicit PageBytes(std::string_view bytes) : bytes_(bytes) {}
-
-  size_t Read(uint64_t offset, std::span<char> into) override {
-    return bytes_.copy(into.data(), into.size(), std::min(offset, bytes_.size()));
-  }
-
- private:
-  std::string_view bytes_;
-};
 
 // An API and its way of paging. A *place* is what tells one page from another: a link, a cursor or a number. The first
 // page has none. As a storage it is an empty folder, which gives the source its name and can be probed.
@@ -114,7 +101,7 @@ class Api final : public ReadOnlyStorage {
     if (Trim(page.body).empty()) return 0;
     ReadOptions options = read_;
     options.rules.path_may_match_nothing = !place.empty();
-    PageBytes bytes(page.body);
+    MemorySource bytes(page.body);
     BlockReader reader(options, "a page of " + Uri(""), bytes, {}, {});
     BlockParser parser;
     Block block;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "cli/inspect/likely_fields.h"
 #include "cli/inspect/likely_types.h"
 #include "data/json.h"

@@ -8,11 +8,11 @@
 
 #include "base/names.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "config/yaml.h"
 #include "data/json.h"
 #include "dialects/camel/language/language.h"
 #include "expr/regex.h"
-#include "format/charset.h"
 #include "xml/element.h"
 
 namespace millrace::camel {

@@ -16,16 +16,6 @@
 namespace millrace::conduit {
 namespace {
 
-// The packer of rows asks nothing about them.
-class NoContext final : public RecordContext {
- public:
-  const FileFacts& file() const override { return file_; }
-  uint64_t RecordNumber(Origin /*origin*/) const override { return 0; }
-
- private:
-  FileFacts file_;
-};
-
 class Copier final : public Encoder {
  public:
   void Encode(Packet& packet, const RecordContext& /*context*/) override {
@@ -70,7 +60,7 @@ class Tables final : public Target {
     Cell* cells = batch.AddColumn();
     for (size_t row = 0; row < objects.size(); ++row) cells[row] = Cell::Of(Kind::kJson, objects[row]);
     Packet packet{.batch = &batch};
-    pg::MakePacker()->Encode(packet, NoContext());
+    pg::MakePacker()->Encode(packet, FileContext(FileFacts()));
     return LoaderFor(route).Load(packet.columns, packet.encoded);
   }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/bytes.h"
+#include "base/checksum.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "data/json.h"
@@ -16,7 +17,6 @@
 #include "sources/merged.h"
 #include "state/ledger.h"
 #include "storage/path.h"
-#include "storage/s3/signature.h"
 #include "storage/utc.h"
 
 namespace millrace::conduit {

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/bytes.h"
+#include "base/checksum.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "data/json.h"
@@ -18,7 +19,6 @@
 #include "expr/regex.h"
 #include "net/percent.h"
 #include "storage/path.h"
-#include "storage/s3/signature.h"
 
 namespace millrace::conduit {
 namespace {
@@ -155,12 +155,7 @@ Value DecodeBase64(Arguments a) {
 Value SplitList(Arguments a) {
   if (Text(a[0]).empty()) Refuse(a[0], "cannot separate anything");
   Value parts = Value::Array();
-  std::string_view rest = Text(a[1]);
-  for (size_t end = 0; (end = rest.find(a[0].text())) != std::string_view::npos;) {
-    parts.Append(rest.substr(0, end));
-    rest.remove_prefix(end + a[0].text().size());
-  }
-  parts.Append(rest);
+  for (const std::string_view part : SplitAt(Text(a[1]), a[0].text())) parts.Append(part);
   return parts;
 }
 

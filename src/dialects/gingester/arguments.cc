@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/gingester/key.h"
 #include "dialects/gingester/lenient_json.h"
 #include "dialects/gingester/template/template.h"

@@ -220,14 +220,4 @@ std::string_view JavaTrim(std::string_view text) {
   return text;
 }
 
-std::vector<std::string_view> SplitAt(std::string_view text, std::string_view delimiter, size_t limit) {
-  std::vector<std::string_view> pieces;
-  for (size_t end = 0; pieces.size() + 1 < limit && (end = text.find(delimiter)) != std::string_view::npos;) {
-    pieces.push_back(text.substr(0, end));
-    text.remove_prefix(end + delimiter.size());
-  }
-  pieces.push_back(text);
-  return pieces;
-}
-
 }  // namespace millrace::gingester

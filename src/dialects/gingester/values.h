@@ -77,7 +77,4 @@ Json TreeOf(Cell cell);  // With such numbers.
 
 std::string_view JavaTrim(std::string_view text);
 
-// Keeps empty pieces. With a limit, the last piece is the rest. The delimiter must not be empty.
-std::vector<std::string_view> SplitAt(std::string_view text, std::string_view delimiter, size_t limit = SIZE_MAX);
-
 }  // namespace millrace::gingester

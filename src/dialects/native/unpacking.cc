@@ -6,7 +6,7 @@
 
 #include "base/checksum.h"
 #include "base/log.h"
-#include "format/charset.h"
+#include "base/utf8.h"
 #include "format/packing/pgp.h"
 #include "format/packing/unpacking.h"
 #include "storage/transfer.h"

@@ -6,12 +6,12 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/wso2/inbound/completion.h"
 #include "dialects/wso2/inbound/error_files.h"
 #include "dialects/wso2/inbound/folder.h"
 #include "dialects/wso2/inbound/mediation.h"
 #include "dialects/wso2/inbound/reply_file.h"
-#include "format/charset.h"
 #include "storage/path.h"
 
 namespace millrace {

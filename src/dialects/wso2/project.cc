@@ -12,7 +12,6 @@
 #include "base/utf8.h"
 #include "config/report.h"
 #include "dialects/wso2/message/charset.h"
-#include "format/charset.h"
 #include "format/java_properties.h"
 #include "storage/path.h"
 #include "storage/transfer.h"

@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "base/utf8.h"
 #include "engine/circuit/circuit.h"
 #include "format/charset.h"
 #include "format/reader.h"

@@ -14,9 +14,9 @@
 namespace millrace {
 namespace {
 
-class MemorySource : public ByteSource {
+class TricklingSource : public ByteSource {
  public:
-  MemorySource(std::string_view bytes, size_t read_size) : bytes_(bytes), read_size_(read_size) {}
+  TricklingSource(std::string_view bytes, size_t read_size) : bytes_(bytes), read_size_(read_size) {}
 
   size_t Read(uint64_t offset, std::span<char> into) override {
     return bytes_.copy(into.data(), std::min(into.size(), read_size_), offset);
@@ -59,7 +59,7 @@ ReadResult ReadAll(std::string_view bytes, const ReadOptions& options, const Rea
   static Block block;
   static Arena arena;
   SetLogLevel(LogLevel::kError);
-  MemorySource source(bytes, plan.read_size);
+  TricklingSource source(bytes, plan.read_size);
   std::optional<BlockReader> reader;
   ReadResult result{.end = plan.from};
   do {

@@ -26,16 +26,6 @@ constexpr size_t kMostListed = 1 << 20;       // Sheets, styles or relationships
 constexpr size_t kMostSharedText = 1 << 30;
 constexpr size_t kLargestRow = 64 << 20;
 
-class MemorySource final : public ByteSource {
- public:
-  explicit MemorySource(std::string_view bytes) : bytes_(bytes) {}
-
-  size_t Read(uint64_t offset, std::span<char> into) override { return bytes_.copy(into.data(), into.size(), offset); }
-
- private:
-  std::string_view bytes_;
-};
-
 std::unique_ptr<ByteSource> CheckedSource(std::string_view bytes) {
   Workbook::CheckStart(bytes);
   return std::make_unique<MemorySource>(bytes);

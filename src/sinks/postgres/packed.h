@@ -39,11 +39,6 @@ struct Field {
   bool is_plain() const { return (word & kIsPlain) != 0; }  // It has no backslash and no control character.
 };
 
-inline std::string_view RecordAt(const Encoded& records, size_t index) {
-  const size_t start = index == 0 ? 0 : records.ends[index - 1];
-  return {records.bytes.data() + start, records.ends[index] - start};
-}
-
 std::unique_ptr<Encoder> MakePacker();
 
 }  // namespace millrace::pg

@@ -39,7 +39,7 @@ Rows::Rows(std::shared_ptr<const Table> table, bool ignore_extra_fields, const s
   std::vector<Field> fields;
   std::vector<size_t> counts(columns.size());
   for (size_t record = 0; record < records_.ends.size(); ++record) {
-    std::string misfit = Fit(RecordAt(records_, record), names, ignore_extra_fields, fields);
+    std::string misfit = Fit(records_.Record(record), names, ignore_extra_fields, fields);
     if (!misfit.empty()) {
       misfits.push_back({record, std::move(misfit)});
       continue;
@@ -63,7 +63,7 @@ size_t Rows::SizeOf(size_t begin, size_t end) const {
 
 void Rows::Get(size_t row, std::vector<Field>& fields) const {
   fields.assign(table_->columns.size(), {});
-  for (std::string_view record = RecordAt(records_, rows_[row]); !record.empty();) {
+  for (std::string_view record = records_.Record(rows_[row]); !record.empty();) {
     const Field field = Field::Take(record);
     if (const size_t place = PlaceOf(field); place != kNowhere) fields[place] = field;
   }

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "storage/local.h"
 #include "storage/transfer.h"
 #include "storage/uri.h"
@@ -36,8 +37,7 @@ void ReadSection(const std::string& path, const std::string& section, Profile& p
   const std::string content = ReadRange(file, 0, kLargestFile);
   bool inside = false;
   bool nested = false;  // Under a name with no value, such as "s3 =", indented lines belong to that name.
-  for (const std::string_view raw :
-       Split(std::string_view(content).substr(content.starts_with("\xEF\xBB\xBF") ? 3 : 0), '\n')) {
+  for (const std::string_view raw : Split(WithoutByteOrderMark(content), '\n')) {
     const std::string_view line = Trim(raw);
     const size_t equals = line.find('=');
     if (line.starts_with('[')) {

@@ -6,6 +6,7 @@
 #include <openssl/sha.h>
 
 #include "base/bytes.h"
+#include "base/checksum.h"
 #include "base/text.h"
 #include "storage/utc.h"
 
@@ -28,14 +29,6 @@ std::string WithSingleSpaces(std::string_view value) {
 }
 
 }  // namespace
-
-std::string HexDigest(const char* algorithm, std::string_view bytes) {
-  std::string digest(EVP_MAX_MD_SIZE, '\0');
-  size_t size = 0;
-  EVP_Q_digest(nullptr, algorithm, nullptr, bytes.data(), bytes.size(), reinterpret_cast<unsigned char*>(digest.data()),
-               &size);
-  return HexDigits(digest.substr(0, size));
-}
 
 std::string CanonicalQuery(const std::map<std::string, std::string>& parameters) {
   std::string query;

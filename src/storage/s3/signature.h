@@ -18,9 +18,6 @@ struct AwsCredentials {
   bool operator==(const AwsCredentials&) const = default;
 };
 
-// By OpenSSL's name for the algorithm. Empty if OpenSSL withholds it, as it does MD5 in FIPS mode.
-std::string HexDigest(const char* algorithm, std::string_view bytes);
-
 // Sorted and encoded. A URL that carries its query in this form is signed as it is sent.
 std::string CanonicalQuery(const std::map<std::string, std::string>& parameters);
 

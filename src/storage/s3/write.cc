@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "base/log.h"
 #include "storage/s3/bucket.h"
 #include "xml/document.h"

@@ -3,10 +3,10 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/utf8.h"
 #include "dialects/camel/format/data_format.h"
 #include "dialects/camel/language/language.h"
 #include "dialects/camel/message/exception.h"
-#include "format/charset.h"
 #include "format/csv_row.h"
 
 namespace millrace::camel {

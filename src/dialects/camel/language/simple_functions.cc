@@ -1,11 +1,9 @@
 #include <fmt/core.h>
-#include <openssl/evp.h>
 
 #include <array>
 #include <cstdlib>
 #include <random>
 
-#include "base/bytes.h"
 #include "base/checksum.h"
 #include "base/error.h"
 #include "base/java.h"
@@ -237,16 +235,12 @@ Formula Skip(Rest rest) {
 Formula Hash(Rest rest) {
   const Bracketed call(rest, 0, 2);
   const std::string name(call.Word(1, "SHA-256"));
-  const std::shared_ptr<EVP_MD> algorithm(EVP_MD_fetch(nullptr, name.c_str(), nullptr), EVP_MD_free);
-  if (!algorithm) throw Error(Fault::kUsage, "there is no algorithm " + Quoted(name), "MD5, SHA-1, SHA-256 or SHA-512");
-  const auto hash = [value = call.At(0), algorithm](const Exchange& exchange) {
+  if (HexDigest(name.c_str(), "").empty()) {
+    throw Error(Fault::kUsage, "there is no algorithm " + Quoted(name), "MD5, SHA-1, SHA-256 or SHA-512");
+  }
+  const auto hash = [value = call.At(0), name](const Exchange& exchange) {
     const Object subject = value(exchange);
-    if (subject.is_null()) return Object();
-    const std::string bytes = subject.ToBytes();
-    std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-    unsigned size = 0;
-    EVP_Digest(bytes.data(), bytes.size(), digest.data(), &size, algorithm.get(), nullptr);
-    return Object::String(HexDigits(std::span(digest).first(size)));
+    return subject.is_null() ? Object() : Object::String(HexDigest(name.c_str(), subject.ToBytes()));
   };
   return Navigate(hash, call.path);
 }

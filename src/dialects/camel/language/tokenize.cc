@@ -1,10 +1,11 @@
 #include "dialects/camel/language/tokenize.h"
 
 #include "base/error.h"
+#include "base/text.h"
+#include "base/utf8.h"
 #include "dialects/camel/language/simple.h"
 #include "dialects/camel/message/exception.h"
 #include "expr/java_regex.h"
-#include "format/charset.h"
 
 namespace millrace::camel {
 namespace {
@@ -14,13 +15,9 @@ using Cutter = std::function<Texts(std::string_view text)>;
 
 constexpr size_t kNone = std::string_view::npos;
 
-Texts SplitAt(std::string_view text, std::string_view separator) {
-  Texts parts;
-  for (size_t end; (end = text.find(separator)) != kNone; text.remove_prefix(end + separator.size())) {
-    parts.emplace_back(text.substr(0, end));
-  }
-  parts.emplace_back(text);
-  return parts;
+Texts SplitAtText(std::string_view text, std::string_view separator) {
+  const std::vector<std::string_view> parts = SplitAt(text, separator);
+  return {parts.begin(), parts.end()};
 }
 
 Texts WithoutEmptyLast(Texts parts) {
@@ -89,7 +86,7 @@ Cutter CutterFor(const Settings& settings, const std::string& token) {
     };
   }
   if (!settings.Boolean("regex")) {
-    return [token](std::string_view text) { return WithoutEmptyLast(SplitAt(text, token)); };
+    return [token](std::string_view text) { return WithoutEmptyLast(SplitAtText(text, token)); };
   }
   return [pattern = JavaRegex(settings.Text("token"))](std::string_view text) {
     return WithoutEmptyLast(SplitAtPattern(text, pattern));
@@ -129,7 +126,7 @@ std::vector<Object> PartsOf(const Object& value, std::string_view delimiter) {
       parts.emplace_back(Object::Type::kEntry, "", std::vector{value.items()[i]}, std::vector{value.keys()[i]});
     }
   } else if (value.type() == Object::Type::kString && !delimiter.empty()) {
-    for (std::string& text : WithoutEmptyLast(SplitAt(value.text(), delimiter))) {
+    for (std::string& text : WithoutEmptyLast(SplitAtText(value.text(), delimiter))) {
       parts.emplace_back(Object::Type::kString, std::move(text));
     }
   } else {

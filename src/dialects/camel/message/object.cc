@@ -8,6 +8,7 @@
 #include "base/bytes.h"
 #include "base/decimal.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/camel/message/exception.h"
 #include "expr/date_pattern.h"

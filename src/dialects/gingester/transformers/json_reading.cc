@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/utf8.h"
 #include "data/json.h"
 #include "dialects/gingester/catalog.h"
 #include "dialects/gingester/lenient_json.h"

@@ -33,9 +33,7 @@ void Units::Start(const Batch& batch, const Outlet& out) {
   records_before_ = out.RecordNumber(batch.origin(row)) - row - 1;
   first_ = 0;
   rows_ = {};
-  json_lines_.Clear();
-  std::vector<RowError> none;
-  if (is_json() && !is_verbatim()) Encode(batch, {}, {}, json_lines_, none);
+  if (is_json() && !is_verbatim()) records_.Encode(batch);
 }
 
 bool Units::Next() {
@@ -62,12 +60,7 @@ void Units::SpellJson() {
   if (is_chunk) text_.Append('[');
   for (size_t i = first_; i < first_ + rows_.size(); ++i) {
     if (i > first_) text_.Append(',');
-    if (is_verbatim()) {
-      text_.Append(out_->Raw(batch_->origin(batch_->selection()[i])));
-    } else {
-      const size_t start = i == 0 ? 0 : json_lines_.ends[i - 1];
-      text_.Append(json_lines_.bytes.view().substr(start, json_lines_.ends[i] - start - 1));
-    }
+    text_.Append(is_verbatim() ? out_->Raw(batch_->origin(batch_->selection()[i])) : records_[i]);
   }
   if (is_chunk) text_.Append(']');
   if (!reading_.output_property.empty()) EscapeLineSeparators(text_);

@@ -7,7 +7,7 @@
 #include "dialects/wso2/inbound/reading.h"
 #include "dialects/wso2/message/message.h"
 #include "engine/step.h"
-#include "format/writer.h"
+#include "format/json_texts.h"
 
 namespace millrace::wso2 {
 
@@ -42,7 +42,7 @@ class Units {
   const Batch* batch_ = nullptr;
   const Outlet* out_ = nullptr;
   uint64_t records_before_ = 0;
-  Encoded json_lines_;  // Of the whole batch.
+  JsonTexts records_;  // Of the whole batch.
 
   size_t first_ = 0;  // The unit's place in the selection.
   std::span<const Row> rows_;
