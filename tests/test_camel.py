@@ -426,6 +426,27 @@ def test_an_aggregate_in_a_flow_survives_kills(work):
     assert work.status()[0]["delivered"] == rows
 
 
+def flow_in_which_groups_go_to(work, uri, *more):
+    first = aggregate(completionSize=5)
+    first["aggregate"]["steps"] = [{"to": uri}, *OUT]
+    route = write_route(work, json.dumps([JOINER, {"from": {"uri": "direct:in", "steps": [first]}}, *more]))
+    work.write("in/a.csv", "k,v\n1,a\n1,b\n")
+    work.flow(steps=[{"camel": {"route": route, "body": "v", "headers": {"k": "k"}}}])
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_an_aggregate_that_an_earlier_one_feeds_ends_with_the_file(work, size):
+    catching = handler("Exception", aggregate(completionSize=size), handled={"constant": True})
+    flow_in_which_groups_go_to(work, "direct:err", catching)
+    work.run_once()
+    assert work.records() == ["a+b"]
+
+
+def test_an_aggregate_that_feeds_itself_for_ever_stops_the_flow(work):
+    flow_in_which_groups_go_to(work, "direct:in")
+    assert "still feed one another" in work.run_once(status=2)
+
+
 def test_a_timeout_completes_an_aggregate_in_a_later_run(work):
     work.write("in/a.csv", "k,v\n1,a\n1,b\n")
     for timeout, expected in [("1h", []), (1, ["a+b"]), (1, ["a+b"])]:

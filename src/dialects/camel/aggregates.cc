@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/error.h"
+
 namespace millrace::camel {
 namespace {
 
@@ -34,6 +36,21 @@ std::string_view CompletedBy(Gatherer::Cause cause) {
          : cause == kIdle  ? "timeout"
          : cause == kAge   ? "interval"
                            : "force";
+}
+
+// Calls `run(aggregate, results)` for each, until a round adds no result. The steps of an aggregate can feed those
+// inside it, which come before it in the program, and through direct:in or a handler any other.
+template <typename Run>
+std::vector<Result> UntilSettled(size_t aggregates, Run run) {
+  constexpr int kMostRounds = 100;
+  std::vector<Result> results;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const size_t before = results.size();
+    for (size_t i = aggregates; i-- > 0;) run(i, results);
+    if (results.size() == before) return results;
+  }
+  throw Error(Fault::kUsage, fmt::format("the route's aggregates still feed one another after {} rounds", kMostRounds),
+              "keep a group from coming back to its aggregate through direct:in or onException");
 }
 
 }  // namespace
@@ -70,25 +87,20 @@ void Aggregates::Take(const std::vector<Gathered>& messages) {
 }
 
 std::vector<Result> Aggregates::RunComplete() {
-  std::vector<Result> results;
-  // The steps of an aggregate can feed those inside it, which come before it in the program.
-  for (size_t i = gatherers_.size(); i-- > 0;) {
+  return UntilSettled(gatherers_.size(), [&](size_t i, std::vector<Result>& results) {
     for (const Gatherer::Group& group : gatherers_[i].TakeEnded()) {
       Exchange exchange = Merge(i, group);
       exchange.properties.Set("CamelAggregatedCompletedBy", Object::String(CompletedBy(group.cause)));
       Take(results.emplace_back(RunGroup(program_, program_.aggregations[i], std::move(exchange))).gathered);
     }
-  }
-  return results;
+  });
 }
 
 std::vector<Result> Aggregates::Finish(Ending ending) {
-  std::vector<Result> results;
-  for (size_t i = gatherers_.size(); i-- > 0;) {
+  return UntilSettled(gatherers_.size(), [&](size_t i, std::vector<Result>& results) {
     gatherers_[i].Finish(ending);
     for (Result& result : RunComplete()) results.push_back(std::move(result));
-  }
-  return results;
+  });
 }
 
 WallTime Aggregates::due() const {
