@@ -221,7 +221,8 @@ class CsvSplitter : public Splitter {
     if (options_.rules.find_layout && !dialect_.escape && line.find("\\\"") != std::string_view::npos) {
       return "; set escape: \\ if a backslash makes text of a quote";
     }
-    return "; double a quote that is part of the text, or set quote: none";
+    constexpr std::string_view kDouble = "; double a quote that is part of the text";
+    return fmt::format("{}{}", kDouble, options_.rules.find_layout ? ", or set quote: none" : "");
   }
 
   void TakeFirstRow(Block& block, size_t from, size_t end) {
