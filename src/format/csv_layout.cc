@@ -161,9 +161,10 @@ CsvLayout::CsvLayout(const ReadOptions& options, CsvDialect row_dialect, Spellin
   }
   Arena arena;
   for (size_t i = 0; i < header.size() && !rules.keep_unconverted && !types_refuse_header; ++i) {
-    if (columns[i].type == ColumnType::kString) continue;
+    if (columns[i].type == ColumnType::kString && spelling.nulls.empty()) continue;
     Cell name = Cell::Copy(Kind::kText, header[i], arena);
     types_refuse_header = !ConvertCell(columns[i].type, spelling, name, arena);
+    if (name.text() != header[i]) break;  // By the next column, such a row would no longer look like the header.
   }
   warned = std::vector<std::atomic<bool>>(columns.size());
   found = notes.found;

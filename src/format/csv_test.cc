@@ -203,6 +203,7 @@ TEST(Csv, WhatIsAmbiguousIsSaid) {
       {"types: {a: integer}",
        "a,b\n1,2\n a , b\na,2\n",
        {R"({"a":1,"b":"2"})", "!repeats the header", "!not an integer"}},
+      {"types: {y: boolean, n: integer}", "y,n\nno,1\ny,n\n", {R"({"y":false,"n":1})", "!repeats the header"}},
       {"types: {y: boolean}", "x,y\nu,no\nx,y\n", {R"({"x":"u","y":false})", "!repeats the header"}},
       {"expected_columns: [a, b]", "1,2\n3,4\na,b\n", {"!!lacks the columns"}},
       {"header: false", "1||3\n4||6\n", {"!!set delimiter"}},
