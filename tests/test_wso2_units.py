@@ -216,6 +216,14 @@ def test_the_limits_of_an_entire_file_of_xml(work):
     assert "line 1: elements are nested over 256 deep" in log and "line 2: entity declarations are not allowed" in log
 
 
+def test_a_parameter_entity_is_let_pass_unless_it_can_name_another(work):
+    endpoint(work, "<log/>", StreamingMode="ENTIRE_FILE")
+    work.write("in/plain.xml", '<!DOCTYPE a [<!ENTITY % p "<!ELEMENT a EMPTY>"> %p;]><a/>')
+    work.write("in/nested.xml", '<!DOCTYPE a [<!ENTITY % p ""><!ENTITY % q "&#37;p;&#37;p;">]><a/>')
+    assert "entity declarations are not allowed" in run(work, status=1)
+    assert work.names("done") == ["plain.xml"]
+
+
 def test_a_kept_entire_file_that_grows_is_sent_again_whole(work):
     endpoint(work, '<log level="full"/>', StreamingMode="ENTIRE_FILE", ActionAfterProcess="NONE")
     for content in "one", "one two":

@@ -1,18 +1,18 @@
 #include "xml/document.h"
 
 #include <fmt/core.h>
+#include <libxml/SAX2.h>
+#include <libxml/chvalid.h>
 #include <libxml/parser.h>
 #include <libxml/parserInternals.h>
 #include <libxslt/xsltutils.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdarg>
 #include <cstdio>
 #include <utility>
 
-#include <libxml/SAX2.h>
-#include <libxml/chvalid.h>
-#include <algorithm>
 #include "base/error.h"
 #include "base/text.h"
 
@@ -31,11 +31,16 @@ void Refuse(void* context, std::string message) {
 
 // XML_PARSE_HUGE lets a text be over 10 MB, but also lifts the limits on entities and on depth. These take their place.
 void SetLimits(xmlSAXHandler& handler) {
-  constexpr auto kRefuseEntity = [](void* context, auto... /*parts*/) {
-    Refuse(context, "entity declarations are not allowed");
+  static constexpr const char* kNoEntities = "entity declarations are not allowed";
+  handler.entityDecl = [](void* context, const xmlChar* name, int type, const xmlChar* public_id,
+                          const xmlChar* system_id, xmlChar* content) {
+    constexpr size_t kLongest = 4096;
+    const bool is_parameter = type == XML_INTERNAL_PARAMETER_ENTITY || type == XML_EXTERNAL_PARAMETER_ENTITY;
+    const bool can_swell = XmlView(content).size() > kLongest || XmlView(content).find('%') != std::string_view::npos;
+    if (!is_parameter || can_swell) return Refuse(context, kNoEntities);
+    xmlSAX2EntityDecl(context, name, type, public_id, system_id, content);
   };
-  handler.entityDecl = kRefuseEntity;
-  handler.unparsedEntityDecl = kRefuseEntity;
+  handler.unparsedEntityDecl = [](void* context, auto... /*parts*/) { Refuse(context, kNoEntities); };
   handler.startElementNs = [](void* context, auto... parts) {
     constexpr int kDeepest = 256;  // Below the root. Whatever walks a tree may recurse.
     if (static_cast<xmlParserCtxt*>(context)->nodeNr <= kDeepest) return xmlSAX2StartElementNs(context, parts...);
