@@ -139,6 +139,13 @@ def test_file_properties_are_read_as_java_reads_them(work, charset):
     assert mediate(work, values)[0] == ["db://a|Åre|Genève"]
 
 
+def test_a_lone_backslash_in_file_properties_is_warned_of(work):
+    work.write("conf/file.properties", "\n".join([r"home=C:\users", r"lost=\w+\.csv", r"kept=\\w+", ""]))
+    replies, log = mediate(work, reply_with("get-property('file', 'lost')", "get-property('file', 'kept')"))
+    assert replies == [r"w+.csv|\w+"]
+    assert "file.properties:1:" in log and 'a backslash in "lost"' in log and '"kept"' not in log
+
+
 def test_a_key_that_can_name_no_file_is_not_in_the_registry(work):
     work.write("registry/config/a", "found")
     keys = ["a", "x" * 300, "x/" * 3000, "a/b", "a"]

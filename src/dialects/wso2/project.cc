@@ -4,14 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdlib>
 
-#include <climits>
 #include "base/error.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "config/report.h"
 #include "dialects/wso2/message/charset.h"
+#include "expr/regex.h"
 #include "format/java_properties.h"
 #include "storage/path.h"
 #include "storage/transfer.h"
@@ -45,7 +47,7 @@ Project::Project(const Element& endpoint, Locator& locator, const Stop& stop, Pr
   const std::string& given = endpoint.place.file->name;
   const std::string shown = fmt::format("{}{}", given.substr(0, given.rfind('/') + 1), up);
   for (const char* folder : kArtifactFolders) DeployFolder(folder, shown, problems);
-  ReadFileProperties(shown, problems);
+  ReadFileProperties(shown);
 }
 
 void Project::DeployFolder(std::string_view name, const std::string& shown_home, Problems& problems) {
@@ -61,13 +63,24 @@ void Project::DeployFolder(std::string_view name, const std::string& shown_home,
   }
 }
 
-// Java's own tools save such a file in ISO-8859-1.
-void Project::ReadFileProperties(const std::string& shown_home, Problems& problems) {
+// Java's own tools save such a file in ISO-8859-1. It may serve other endpoints too, so its faults are only warnings.
+void Project::ReadFileProperties(const std::string& shown_home) {
   constexpr const char* kName = "conf/file.properties";
   const std::string bytes = ReadFile(JoinPath(home_, kName)).value_or("");
   const auto file = std::make_shared<const ConfigFile>(
       ConfigFile{shown_home + kName, DecodeText(bytes, IsUtf8(bytes) ? "" : "ISO-8859-1")});
-  for (const ConfigNode& entry : ParseJavaProperties(file, problems)) file_properties_[entry.key] = entry.text;
+  const std::vector<std::string_view> lines = Split(file->text, '\n');
+  const Regex stray_backslash(R"((?<!\\)(?:\\\\)*\\[^\\:=#! u\r])");
+  Problems faults;
+  for (const ConfigNode& entry : ParseJavaProperties(file, faults)) {
+    file_properties_[entry.key] = entry.text;
+    const auto line = static_cast<size_t>(entry.place.line);
+    if (line <= lines.size() && stray_backslash.Search(lines[line - 1])) {
+      WarnAt(entry.place,
+             fmt::format("a backslash in {} starts an escape, as in Java; write \\\\ for one", Quoted(entry.key)));
+    }
+  }
+  if (!faults.empty()) LogWarning("{}", faults.Report());
 }
 
 void Project::Deploy(Element artifact, Problems& problems) {

@@ -57,7 +57,7 @@ class Project {
 
   // `shown_home` is home_ as messages spell it.
   void DeployFolder(std::string_view name, const std::string& shown_home, Problems& problems);
-  void ReadFileProperties(const std::string& shown_home, Problems& problems);
+  void ReadFileProperties(const std::string& shown_home);
 
   void Deploy(Element artifact, Problems& problems);
   std::optional<std::string> ReadFile(const std::string& path);

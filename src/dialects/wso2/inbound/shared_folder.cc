@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <unordered_set>
-
 #include <atomic>
+#include <unordered_set>
 #include <utility>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/units.h"
