@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -165,11 +166,19 @@ def test_an_idle_owner_that_was_replaced_commits_nothing(work, database):
     with work.running("run", "flow.yaml") as old:
         wait_until(lambda: database.sql("select id from t") == "1", "the first file")
         wait_until(lambda: work.status()[0]["status"] == "completed", "its state")
-        old.send_signal(signal.SIGSTOP)
+
+        def paused_while_idle():
+            """In a transaction it would lose its connection instead, and start again as any new owner does."""
+            old.send_signal(signal.SIGCONT)
+            time.sleep(0.05)
+            old.send_signal(signal.SIGSTOP)
+            return not sessions(database, "xact_start is not null")
+
+        wait_until(paused_while_idle, "a pause between transactions")
         write_input(work, "b.csv", [2])
         work.millrace("run", "flow.yaml", "--once", "--state", "elsewhere")
         old.send_signal(signal.SIGCONT)
-        assert old.wait() == 1
+        assert old.wait(120) == 1
     assert "another process has taken this flow over" in (work / "background.log").read_text()
     assert database.sql("select id from t") == "1\n2"
 
