@@ -92,6 +92,8 @@ def test_a_source_goes_on_through_cuts_and_kills_and_downloads_only_what_is_left
     (file,) = work.status()
     assert file["resumed_from_byte"] > 0 and site.link.faults == 3
     checks = MB // 4  # The cut can waste all of IN_FLIGHT, on top of logins and making sure of the file.
+    if site.uri("in").startswith("ftp"):
+        checks += 2 * IN_FLIGHT  # FTP has no ranges, so each of the two windows that are checked ends in a break too.
     assert site.link.passed["down"] - before < len(CSV) - file["resumed_from_byte"] + IN_FLIGHT + checks
 
 
